@@ -1,0 +1,164 @@
+"""Find and read the YAML file, strictly. Every mistake is a UserError with its line and its fix.
+
+We read YAML's nodes, not its values: PyYAML would take `1e-3` for text and `10:25` for 625, and
+let a repeated key win in silence.
+"""
+
+import dataclasses
+import difflib
+import os
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from mailfilter.config.settings import RecipientRule, Settings
+from mailfilter.errors import UserError, printable
+
+SYSTEM_FILE = Path("/etc/mailfilter/mailfilter.yaml")
+SIZE_LIMIT = 2**20
+
+
+class SettingsError(UserError):
+    """The settings cannot be used. Starting again would not help."""
+
+    status = os.EX_CONFIG  # the systemd unit does not restart on it
+
+
+class _Mistake(Exception):
+    def __init__(self, node: yaml.Node, text: str) -> None:
+        super().__init__(f"line {node.start_mark.line + 1}: {printable(text)}")
+
+
+def locate(given: Path | None) -> Path | None:
+    named = given or os.environ.get("MAILFILTER_CONFIG")
+    if named:
+        return Path(named).absolute()
+    return SYSTEM_FILE if os.path.lexists(SYSTEM_FILE) else None
+
+
+def load(path: Path | None) -> Settings:
+    if path is None:
+        return Settings()
+    try:
+        with path.open("rb") as file:
+            data = file.read(SIZE_LIMIT + 1)
+        if len(data) > SIZE_LIMIT:
+            raise SettingsError(f"{path}: over 1 MB; is this the settings file?")
+        root = yaml.compose(data, yaml.SafeLoader)
+        settings: Settings = _section(Settings, root, "", path.parent, {})
+    except FileNotFoundError:
+        raise SettingsError(f"{path}: no such file; `mailfilter init` writes one") from None
+    except OSError as error:
+        raise SettingsError(f"{path}: {error.strerror}") from None
+    except (yaml.YAMLError, RecursionError) as error:
+        raise SettingsError(f"{path}: {_explain(error)}") from None
+    except _Mistake as error:
+        raise SettingsError(f"{path}: {error}") from None
+    if conflict := _conflict(settings):
+        raise SettingsError(f"{path}: {conflict}")
+    return settings
+
+
+def needing_restart(old: Settings, new: Settings) -> list[str]:
+    names = (key.name for key in dataclasses.fields(Settings) if key.metadata["restart"])
+    return [name for name in names if getattr(old, name) != getattr(new, name)]
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        return (
+            f"line {error.problem_mark.line + 1}: not valid YAML ({error.problem}); indent with "
+            'spaces, put one after each colon, and "quote" a value that starts with * or ['
+        )
+    return "not readable as YAML; save it as UTF-8 text"
+
+
+def _is_null(node: yaml.Node | None) -> bool:
+    return node is None or node.tag == "tag:yaml.org,2002:null"
+
+
+def _section(
+    kind: Any, node: yaml.Node | None, prefix: str, base: Path, inherited: dict[str, Any]
+) -> Any:
+    if node is None or (_is_null(node) and not inherited):
+        return kind()
+    keys = {key.name: key for key in dataclasses.fields(kind)}
+    if not isinstance(node, yaml.MappingNode):
+        raise _Mistake(
+            node, f"{prefix[:-1] or 'the file'} takes `key: value` lines for {', '.join(keys)}"
+        )
+    found: dict[str, Any] = {}
+    # Rules for recipients come last, because they inherit the general thresholds.
+    for key, value in sorted(node.value, key=lambda pair: pair[0].value == "recipients"):
+        name = key.value if isinstance(key, yaml.ScalarNode) else "?"
+        if name not in keys:
+            close = difflib.get_close_matches(name.lower(), keys, 1)
+            fix = f"did you mean {close[0]}?" if close else f"the keys here are {', '.join(keys)}"
+            raise _Mistake(key, f"unknown key {prefix}{name}; {fix}")
+        if name in found:
+            raise _Mistake(key, f"{prefix}{name} is given twice; keep one")
+        about = keys[name].metadata
+        general = found.get("thresholds", Settings.thresholds)
+        defaults = dataclasses.asdict(general) if about["read"] is RecipientRule else {}
+        if about["many"]:
+            items = (
+                value.value
+                if isinstance(value, yaml.SequenceNode)
+                else []
+                if _is_null(value)
+                else [value]
+            )
+            found[name] = tuple(
+                _value(about, item, prefix + name, base, defaults) for item in items
+            )
+        else:
+            found[name] = _value(about, value, prefix + name, base, defaults)
+    if kind is RecipientRule and "match" not in found:
+        raise _Mistake(
+            node, 'each rule under recipients needs a line such as match: "*@example.org"'
+        )
+    return kind(**inherited | found)
+
+
+def _value(about: Any, node: yaml.Node, name: str, base: Path, inherited: dict[str, Any]) -> Any:
+    if dataclasses.is_dataclass(about["read"]):
+        return _section(about["read"], node, f"{name}.", base, inherited)
+    if _is_null(node) and about["nullable"]:
+        return None
+    text = node.value.strip() if isinstance(node, yaml.ScalarNode) and not _is_null(node) else ""
+    try:
+        value = about["read"](text)
+    except ValueError as error:
+        shown = (
+            repr(text)
+            if text
+            else "empty"
+            if isinstance(node, yaml.ScalarNode)
+            else "a list or section"
+        )
+        off = ", or null for none" if about["nullable"] else ""
+        raise _Mistake(node, f"{name} cannot be {shown}; {error}{off}") from None
+    return base / value if isinstance(value, Path) else value
+
+
+def _conflict(settings: Settings) -> str | None:
+    named = [("thresholds", settings.thresholds.flag, settings.thresholds.reject)]
+    named += [
+        (f"recipients ({rule.match})", rule.flag, rule.reject) for rule in settings.recipients
+    ]
+    for name, flag, reject in named:
+        if reject is not None and reject < flag:
+            return f"{name}: reject ({reject}) is below flag ({flag}); raise it, or set it to null"
+    if settings.listen == settings.upstream:
+        return "upstream is the same as listen, which is a loop; point upstream at the MTA"
+    if settings.stages.trained < settings.stages.learning:
+        return "stages.trained is below stages.learning; raise it"
+    if settings.tls.key and not settings.tls.certificate:
+        return "tls.key is set without tls.certificate; add the certificate's path"
+    if any(network.prefixlen == 0 for network in settings.trusted_peers + settings.balancers):
+        return (
+            "trusted_peers or balancers covers every address, which is an open "
+            "relay; list your own hosts"
+        )
+    return None

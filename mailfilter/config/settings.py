@@ -1,0 +1,104 @@
+"""Every setting, with its default and its reader. config/mailfilter.yaml explains them."""
+
+import os
+from collections.abc import Callable
+from dataclasses import MISSING, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mailfilter.config import values
+from mailfilter.config.values import Address, Network
+
+SERVICE_STATE_DIR = Path("/var/lib/mailfilter")
+
+
+def setting(
+    read: Callable[[str], object] | type,
+    default: Any = MISSING,
+    *,
+    many: bool = False,
+    nullable: bool = False,
+    restart: bool = False,
+) -> Any:
+    """Declare a key. `read` is a function of its text, or the dataclass of a section."""
+    about = {"read": read, "many": many, "nullable": nullable, "restart": restart}
+    if callable(default):
+        return field(default_factory=default, metadata=about)
+    return field(default=default, metadata=about)
+
+
+def _default_state_dir() -> Path:
+    if os.geteuid() == 0:
+        return SERVICE_STATE_DIR
+    import platformdirs  # slow to import, and the service never needs it
+
+    return platformdirs.user_data_path("mailfilter")
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    flag: float = setting(values.threshold, 0.9)
+    reject: float | None = setting(values.threshold, 0.999, nullable=True)
+
+
+@dataclass(frozen=True)
+class RecipientRule:
+    """A threshold that a rule leaves out is filled in from `thresholds` when the file is read."""
+
+    match: str = setting(values.mail_pattern)
+    flag: float = setting(values.threshold)
+    reject: float | None = setting(values.threshold, nullable=True)
+
+
+@dataclass(frozen=True)
+class NeverReject:
+    senders: tuple[str, ...] = setting(values.mail_pattern, (), many=True)
+    clients: tuple[Network, ...] = setting(values.network, (), many=True)
+    recipients: tuple[str, ...] = setting(
+        values.mail_pattern, ("postmaster@*", "abuse@*"), many=True
+    )
+
+
+@dataclass(frozen=True)
+class Stages:
+    learning: int = setting(values.count(5), 25)
+    trained: int = setting(values.count(5), 200)
+
+
+@dataclass(frozen=True)
+class Tls:
+    certificate: Path | None = setting(values.path, None, nullable=True)
+    key: Path | None = setting(values.path, None, nullable=True)
+
+
+@dataclass(frozen=True)
+class Limits:
+    message_size: int = setting(values.size, 50 * 2**20)
+    recipients: int = setting(values.count(1), 1000)
+    connections: int = setting(values.count(1), 2000)
+    connections_per_client: int = setting(values.count(1), 50)
+    idle_seconds: int = setting(values.count(1), 300)
+    unpacked_size: int = setting(values.size, 20 * 2**30)
+
+
+@dataclass(frozen=True)
+class Settings:
+    listen: Address = setting(values.address, Address("127.0.0.1", 10025), restart=True)
+    upstream: Address = setting(values.address, Address("127.0.0.1", 10026))
+    state_dir: Path = setting(values.path, _default_state_dir, restart=True)
+    thresholds: Thresholds = setting(Thresholds, Thresholds())
+    recipients: tuple[RecipientRule, ...] = setting(RecipientRule, (), many=True)
+    never_reject: NeverReject = setting(NeverReject, NeverReject())
+    after_queue: bool = setting(values.switch, False)
+    trusted_peers: tuple[Network, ...] = setting(
+        values.network, (values.network("127.0.0.0/8"), values.network("::1/128")), many=True
+    )
+    balancers: tuple[Network, ...] = setting(values.network, (), many=True)
+    proxy_protocol: bool = setting(values.switch, False)
+    hostname: str | None = setting(values.host_name, None, nullable=True)
+    tls: Tls = setting(Tls, Tls())
+    stages: Stages = setting(Stages, Stages())
+    training: bool = setting(values.switch, True, restart=True)
+    limits: Limits = setting(Limits, Limits())
+    workers: int | None = setting(values.workers, None, restart=True)
+    metrics: Address | None = setting(values.address, None, nullable=True, restart=True)

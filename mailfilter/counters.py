@@ -1,0 +1,71 @@
+"""Counts that all workers share: metrics, heartbeats and open connections.
+
+They live in one block of shared memory with a row for each worker. A worker writes only its own
+row, so nothing needs a lock and a killed worker leaves nothing half done.
+"""
+
+import mmap
+import os
+import time
+import zlib
+from bisect import bisect_left
+
+ACTIONS = ("accept", "flag", "reject")
+ERRORS = ("upstream", "scoring")
+HISTOGRAMS = {
+    "probability": (0.001, 0.01, 0.1, 0.5, 0.9, 0.99, 0.999, float("inf")),
+    "latency": (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30, float("inf")),
+}
+
+_NAMES = (
+    *ACTIONS,
+    *ERRORS,
+    *(f"{name} {end}" for name, ends in HISTOGRAMS.items() for end in (*ends, "sum")),
+    "heartbeat",
+    "connections",
+)
+_COLUMN = {name: column for column, name in enumerate(_NAMES)}
+_CLIENT_SLOTS = 8192  # clients share a slot by hash, which can only make the limit stricter
+_ROW = len(_NAMES) + _CLIENT_SLOTS
+
+
+class Counters:
+    def __init__(self, descriptor: int, row: int = 0) -> None:
+        self.descriptor = descriptor
+        self._cells = memoryview(mmap.mmap(descriptor, 0)).cast("d")
+        self._own = row * _ROW
+
+    @classmethod
+    def create(cls, workers: int) -> "Counters":
+        descriptor = os.memfd_create("mailfilter-counters")
+        os.ftruncate(descriptor, workers * _ROW * 8)
+        return cls(descriptor)
+
+    def add(self, name: str, amount: float = 1) -> None:
+        self._cells[self._own + _COLUMN[name]] += amount
+
+    def observe(self, name: str, value: float) -> None:
+        ends = HISTOGRAMS[name]
+        self.add(f"{name} {ends[bisect_left(ends, value)]}")
+        self.add(f"{name} sum", value)
+
+    def total(self, name: str) -> float:
+        return sum(self._cells[_COLUMN[name] :: _ROW])
+
+    def add_client(self, client: bytes, amount: int) -> float:
+        """Count a client's connections up or down, and return how many it has in all."""
+        column = len(_NAMES) + zlib.crc32(client) % _CLIENT_SLOTS
+        self._cells[self._own + column] += amount
+        return sum(self._cells[column::_ROW])
+
+    def beat(self) -> None:
+        self._cells[self._own + _COLUMN["heartbeat"]] = time.monotonic()
+
+    def last_beat(self, row: int) -> float:
+        """When that worker last ran, or 0 if it has not started yet."""
+        return self._cells[row * _ROW + _COLUMN["heartbeat"]]
+
+    def release(self, row: int) -> None:
+        """A dead worker holds no connections. What it counted stays."""
+        for cell in range(row * _ROW + _COLUMN["heartbeat"], (row + 1) * _ROW):
+            self._cells[cell] = 0.0
