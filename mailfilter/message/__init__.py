@@ -1,0 +1,1 @@
+"""Bytes to text to features, and the stamping of headers. No I/O."""

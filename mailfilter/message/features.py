@@ -1,0 +1,91 @@
+"""What the model sees of a message: which texts are read, how much of each, and how strongly.
+
+A change to the features needs a new FEATURE_VERSION in `model/version.py` and a new starter.
+"""
+
+import re
+
+import numpy as np
+
+from mailfilter.message import traits
+from mailfilter.message.folding import fold
+from mailfilter.message.hashing import (
+    FAINT,
+    PAIR,
+    PLAIN,
+    STRONG,
+    WORD,
+    Features,
+    Field,
+    distinct,
+    hash_facts,
+    tokenize,
+)
+from mailfilter.message.parse import Mail
+
+_TEXT, _TEXT_END, _GROUPED, _OPENING = 6000, 700, 3000, 1000  # characters
+_HEADERS = (
+    "from", "reply-to", "to", "cc", "x-mailer", "user-agent", "x-mimeole", "x-priority",
+    "x-msmail-priority", "importance", "organization", "content-language", "mime-version",
+)  # fmt: skip
+_STEADY_DKIM_TAGS = re.compile(r"(?:^|;)\s*([acdhqs]\s*=[^;]*)")
+_BOUNDARY = re.compile(r"boundary=\S*", re.IGNORECASE)
+_NOT_A_NAME = re.compile(r"[^a-z-]+")
+
+
+def evidence(mail: Mail) -> tuple[list[Field], list[str]]:
+    """The texts to cut into words, and the facts that count whole."""
+    subject, body = fold(mail.header("subject"), 200), fold(mail.text, _TEXT, _TEXT_END)
+    text = f"{subject} {body}".lower()
+    fields = [
+        Field("text", text, WORD, PAIR, _GROUPED),
+        Field("opening", text[:_OPENING], PLAIN, FAINT),
+        Field("subject", subject.lower(), grouped=200),
+    ]
+    texts = {name: mail.header(name) for name in _HEADERS if name in mail.fields} | {
+        "content-type": f"{_BOUNDARY.sub('', mail.raw('content-type'))} "
+        f"{mail.raw('content-transfer-encoding')}",
+        "message-id": mail.raw("message-id").rpartition("@")[2],
+        "attachment": " ".join(part.filename[:80] for part in mail.parts if part.filename),
+    }
+    fields += (Field(name, fold(text, 200).lower()) for name, text in texts.items() if text)
+    signatures = ";".join(mail.fields.get("dkim-signature", ())[:4]).lower()
+    fields.append(
+        Field("dkim", " ".join(_STEADY_DKIM_TAGS.findall(signatures)).replace(":", " ")[:800])
+    )
+    targets = [(traits.host_of(target), label) for target, label in traits.links(mail)]
+    fields.append(Field("link", _joined([host for host, _ in targets])))
+    if page := mail.page:
+        fields += (
+            Field("image", _joined([traits.host_of(source) for source in page.images])),
+            Field("hidden text", fold(page.hidden[:3000], 300).lower(), PLAIN, FAINT),
+            Field("plain text", fold(mail.plain[:3000], 1000).lower(), PLAIN, FAINT),
+            Field("markup", _NOT_A_NAME.sub(" ", page.markup[:2000].lower()), STRONG, PLAIN),
+            Field("image text", fold(page.image_text[:2000], 500).lower(), PLAIN, FAINT),
+        )
+    facts = [
+        *traits.build(mail, body),
+        *traits.shapes(mail),
+        *traits.sender_looks(mail),
+        *traits.agreement(mail, targets),
+    ]
+    facts += (
+        f"{name} {traits.band(value)}" for name, value in traits.measurements(mail, body).items()
+    )
+    return fields, facts
+
+
+def features(mail: Mail) -> Features:
+    fields, facts = evidence(mail)
+    tokens = tokenize(fields)
+    found = (
+        tokens.words.features,
+        tokens.pairs.features,
+        tokens.groups.features,
+        hash_facts(facts),
+    )
+    return distinct(np.concatenate(found))
+
+
+def _joined(hosts: list[str]) -> str:
+    return " ".join(dict.fromkeys(hosts))[:600]

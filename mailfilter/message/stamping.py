@@ -1,0 +1,60 @@
+"""Our three headers: write them, and remove forged copies from a message as it streams by."""
+
+import re
+
+# After a CRLF, or after a bare CR, which some mail clients take for a line end. A name followed
+# by endless space counts as forged, so that the look-ahead is bounded.
+_FORGED = re.compile(
+    rb"\r(?:\n\r?)?x-spam-(?:probability|verdict|flag)(?:[ \t]{0,63}:|[ \t]{64})"
+    rb"(?:[^\r]++|\r(?!\n)|\r\n(?=[ \t]))*+",
+    re.IGNORECASE,
+)
+_UNDECIDED = 96  # longer than any beginning of a forged field
+_INDENTED = re.compile(rb"\r\n(?:[ \t\v\f]|\r[^\n])")
+
+
+def stamp(probability: float, verdict: str, model: str) -> bytes:
+    lines = f"X-Spam-Probability: {probability:.4f}\r\nX-Spam-Verdict: {verdict}; model={model}\r\n"
+    return (lines + "X-Spam-Flag: YES\r\n" * (verdict == "spam")).encode()
+
+
+class ForgeryFilter:
+    """Takes a message with CRLF line ends in any pieces, and gives it back ready to be stamped.
+
+    It reads up to the first empty line, past odd lines that would stop a header parser.
+    """
+
+    def __init__(self) -> None:
+        self._held = b"\r\n"  # stands for the line end of our own last header
+        self._started = False
+        self._in_header = True
+
+    def feed(self, data: bytes, last: bool) -> bytes:
+        if not self._in_header:
+            return data
+        header, gap, body = (self._held + data).partition(b"\r\n\r\n")
+        if gap or last:
+            self._in_header = False
+            return self._begin(_FORGED.sub(b"", header) + gap + body)
+        kept, self._held = self._settled(header)
+        if not self._started and len(kept) < 4:
+            self._held = kept + self._held
+            return b""
+        return self._begin(kept)
+
+    @staticmethod
+    def _settled(header: bytes) -> tuple[bytes, bytes]:
+        """Split into what can go out, and what the next piece may still change."""
+        *kept, tail = _FORGED.split(header)
+        if kept and tail in (b"", b"\r\n"):  # the forged field may go on: a stub stands for it
+            stub = b"\r\nX-Spam-Flag:" + (tail or b"\r" * header.endswith(b"\r"))
+            return b"".join(kept), stub
+        cut = max(len(tail) - _UNDECIDED, 0)
+        return b"".join(kept) + tail[:cut], tail[cut:]
+
+    def _begin(self, message: bytes) -> bytes:
+        if self._started:
+            return message
+        self._started = True
+        # An indented first line would continue our header, so it gets an empty line before it.
+        return message if _INDENTED.match(message) else message[2:]
