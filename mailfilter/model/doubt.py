@@ -1,0 +1,61 @@
+"""How sure the model may be about a message, whatever its weights say.
+
+Calibration only speaks for mail like the examples. For other mail, doubt puts a soft ceiling on
+the log odds. All functions take one message's counts, or an array with a row for each message.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mailfilter.message.hashing import LETTERS, STRENGTHS, WORD, Features, kinds
+from mailfilter.model.version import Calibration
+
+Census = NDArray[np.intp]  # how many features there are of each kind
+Numbers = Any  # a float for one message, an array for many
+
+_SQUARES = STRENGTHS**2
+# Doubt is one over the ceiling. The default thresholds are at log odds 2.2 and 6.9.
+_UNSURE, _NO_REJECT = 1 / 2.1, 1 / 6.5
+
+
+def count_kinds(features: Features) -> Census:
+    return np.bincount(kinds(features), minlength=len(STRENGTHS))
+
+
+def row_scale(census: Census) -> Numbers:
+    """Scales a message to unit length. Unknown features count, so they water down the known."""
+    return np.maximum(census @ _SQUARES, 1) ** -0.5
+
+
+def familiarity(census: Census, known: Census) -> tuple[Numbers, Numbers]:
+    """The known share of all features, and of the groups of letters."""
+    return (
+        (known @ _SQUARES) / np.maximum(census @ _SQUARES, 1),
+        known[..., LETTERS] / np.maximum(census[..., LETTERS], 1),
+    )
+
+
+def doubts(census: Census, known: Census, usual: Calibration) -> dict[str, Numbers]:
+    overall, letters = familiarity(census, known)
+    return {
+        "almost no text": np.interp(census[..., WORD], (4, 12), (_UNSURE, 0)),
+        "an unfamiliar language": np.interp(
+            letters / usual.usual_letters, (0, 0.28, 0.5), (1, _UNSURE, 0)
+        ),
+        "unlike the examples": np.interp(
+            overall / usual.usual_known,
+            (0.4, 0.5, 0.74, 0.84),
+            (_UNSURE, _NO_REJECT, _NO_REJECT, 0),
+        ),
+    }
+
+
+def doubt(census: Census, known: Census, usual: Calibration) -> Numbers:
+    return np.maximum.reduce(list(doubts(census, known, usual).values()))
+
+
+def limited(log_odds: Numbers, doubt: Numbers) -> Numbers:
+    """Stay below the ceiling, keep the order, and leave values well below it nearly alone."""
+    return log_odds / (1 + (log_odds * doubt) ** 6) ** (1 / 6)

@@ -1,0 +1,128 @@
+"""Versions of the model on disk: a folder each, and a file `current` that names the live one.
+
+A version is checked against its own checksums whenever it is read, so one that is damaged or
+half copied is never served. Nothing here unpickles.
+"""
+
+import dataclasses
+import json
+import re
+import shutil
+import zlib
+from pathlib import Path
+from typing import NamedTuple
+
+from mailfilter.errors import UserError
+from mailfilter.model.version import FEATURE_VERSION, FORMAT, STARTER, Calibration, Version
+from mailfilter.state import replace_file, shipped, sync_folder, write_private
+
+WEIGHTS, COUNTS, PIPELINE, MANIFEST = "weights.bin", "counts.bin", "pipeline.joblib", "model.json"
+KEPT_VERSIONS = 3
+_ID = re.compile(r"[0-9a-f]{12}")
+
+
+class BadModel(UserError):
+    """A version cannot be served."""
+
+
+class Stored(NamedTuple):
+    version: Version
+    folder: Path
+    weights: bytes
+
+
+def current_id(models: Path) -> str:
+    try:
+        name = (models / "current").read_text("latin-1").strip()
+    except FileNotFoundError:
+        return STARTER
+    if name != STARTER and not _ID.fullmatch(name):
+        raise BadModel(f"{models / 'current'} does not name a model")
+    return name
+
+
+def read_current(models: Path) -> Stored:
+    name = current_id(models)
+    return read(shipped("models/starter") if name == STARTER else models / name)
+
+
+def read_best(models: Path) -> tuple[Stored, str | None]:
+    """The current version; if that is bad, the newest good one and what is wrong."""
+    try:
+        return read_current(models), None
+    except BadModel as error:
+        problem = str(error)
+    for folder in _newest_first(models):
+        try:
+            return read(folder), problem
+        except BadModel:
+            continue
+    return read(shipped("models/starter")), problem
+
+
+def read(folder: Path) -> Stored:
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        if (manifest["format"], manifest["feature_version"]) != (FORMAT, FEATURE_VERSION):
+            raise BadModel(f"{folder} was built by another release of mailfilter")
+        if manifest.pop("checksum") != _checksum(manifest):
+            raise ValueError
+        version = Version(**manifest | {"calibration": Calibration(**manifest["calibration"])})
+        weights = (folder / WEIGHTS).read_bytes()
+        for name, expected in version.files.items():
+            if (
+                zlib.crc32(weights) if name == WEIGHTS else _file_checksum(folder / name)
+            ) != expected:
+                raise BadModel(f"{folder / name} is damaged or not fully copied")
+    except OSError as error:
+        raise BadModel(f"{error.filename}: {error.strerror}") from None
+    except (ValueError, KeyError, TypeError):
+        raise BadModel(f"{folder / MANIFEST} is damaged or not fully copied") from None
+    return Stored(version, folder, weights)
+
+
+def write(folder: Path, version: Version, files: dict[str, bytes]) -> None:
+    manifest = dataclasses.asdict(version) | {
+        "files": {name: zlib.crc32(data) for name, data in files.items()}
+    }
+    text = json.dumps(manifest | {"checksum": _checksum(manifest)}, indent=1) + "\n"
+    folder.mkdir(0o700, exist_ok=True)
+    for name, data in (*files.items(), (MANIFEST, text.encode())):
+        write_private(folder / name, data)
+    sync_folder(folder)
+
+
+def publish(models: Path, version: Version, files: dict[str, bytes]) -> None:
+    """Call with the training lock held. A crash at any point leaves the old version live."""
+    draft = models / ".draft"
+    try:
+        write(draft, version, files)
+        shutil.rmtree(models / version.id, ignore_errors=True)
+        draft.rename(models / version.id)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    make_current(models, version.id)
+
+
+def make_current(models: Path, name: str) -> None:
+    replace_file(models / "current", f"{name}\n".encode())
+    older = [folder for folder in _newest_first(models) if folder.name != name]
+    for folder in older[KEPT_VERSIONS - 1 :]:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _newest_first(models: Path) -> list[Path]:
+    folders = [path for path in models.glob("*") if _ID.fullmatch(path.name)]
+    return sorted(folders, key=lambda folder: -folder.stat().st_mtime_ns)
+
+
+def _checksum(manifest: dict[str, object]) -> int:
+    return zlib.crc32(json.dumps(manifest, sort_keys=True).encode())
+
+
+def _file_checksum(path: Path) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while chunk := file.read(2**18):
+            checksum = zlib.crc32(chunk, checksum)
+    return checksum
