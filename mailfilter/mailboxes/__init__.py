@@ -1,0 +1,7 @@
+"""Mailboxes as people have them, told by content and streamed. Nothing in them is run."""
+
+from mailfilter.mailboxes.items import Found, Item, Skipped
+from mailfilter.mailboxes.labels import LABELS, Label
+from mailfilter.mailboxes.walk import NO_PERMISSION, read_path
+
+__all__ = ["LABELS", "NO_PERMISSION", "Found", "Item", "Label", "Skipped", "read_path"]

@@ -1,0 +1,141 @@
+"""Labelled text in CSV, as spreadsheets save it. Each row becomes a small message."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from email.header import Header
+from email.parser import HeaderParser
+from itertools import islice
+from typing import IO
+
+from mailfilter.mailboxes.items import Found, Item, Skipped, Unreadable
+from mailfilter.mailboxes.labels import Label
+from mailfilter.message.canonical import READ_LIMIT, split_header
+from mailfilter.message.decoding import decode_field
+
+# In order of preference, without case, spaces or punctuation.
+_LABEL_COLUMNS = ("isspam", "spam", "spamham", "hamspam", "label", "class", "category", "emailtype", "target", "labelnum", "type", "v1")  # fmt: skip
+_TEXT_COLUMNS = ("text", "body", "message", "content", "emailtext", "email", "mail", "v2")
+_VALUES: dict[str, Label] = {
+    **dict.fromkeys(("spam", "junk", "1", "true", "yes", "y"), "spam"),
+    **dict.fromkeys(("ham", "not spam", "non-spam", "0", "false", "no", "n"), "ham"),
+}
+EXPORT_COLUMNS = ("Label", "Subject", "Text")
+_TITLE_ROWS = 20
+_ROW_LIMIT = 16 * 2**20
+
+
+@dataclass(frozen=True)
+class Layout:
+    encoding: str
+    delimiter: str
+    first_row: int  # how many lines stand before the data
+    width: int
+    text: int
+    label: int | None
+    subject: int | None = None
+
+
+def layout_of(start: bytes) -> Layout | None:
+    """Find the header row in the start of a file, or return None if it is no table."""
+    import charset_normalizer  # slow to import, and most input is mail
+
+    whole_lines = start if b"\0" in start else start[: start.rfind(b"\n") + 1] or start
+    match = charset_normalizer.from_bytes(whole_lines, preemptive_behaviour=False).best()
+    if match is None:
+        return None
+    encoding = "utf_8_sig" if match.encoding in ("ascii", "utf_8") else match.encoding
+    lines = [line[:4000] for line in islice(io.StringIO(str(match), newline=None), _TITLE_ROWS)]
+    rows = [
+        (
+            number,
+            delimiter,
+            next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []),
+        )
+        for number, line in enumerate(lines)
+        for delimiter in ",;\t|"
+    ]
+    unlabelled = None
+    for number, delimiter, cells in rows:
+        names = [re.sub(r"[\W_]+", "", cell.lower()) for cell in cells]
+        text, label = _column(names, _TEXT_COLUMNS), _column(names, _LABEL_COLUMNS)
+        if text is not None:
+            layout = Layout(
+                encoding,
+                delimiter,
+                number + 1,
+                len(cells),
+                text,
+                label,
+                _column(names, ("subject",)),
+            )
+            if label is not None:
+                return layout
+            unlabelled = unlabelled or (layout if number == 0 else None)
+        elif len(names) == 2 and number == 0 and names[0] in ("ham", "spam"):  # no header row
+            unlabelled = unlabelled or Layout(encoding, delimiter, 0, 2, 1, 0)
+    return unlabelled
+
+
+def _column(names: list[str], wanted: tuple[str, ...]) -> int | None:
+    return next((names.index(name) for name in wanted if name in names), None)
+
+
+def read_table(file: IO[bytes], layout: Layout, source: str, named: Label | None) -> Iterator[Item]:
+    csv.field_size_limit(_ROW_LIMIT)
+    text = io.TextIOWrapper(file, layout.encoding, errors="replace", newline=None)
+    lines = islice(iter(lambda: text.readline(_ROW_LIMIT + 1), ""), layout.first_row, None)
+    rows = csv.reader(
+        _without_trailing_space(lines),
+        delimiter=layout.delimiter,
+        skipinitialspace=True,
+        strict=True,
+    )
+    line = layout.first_row + 1
+    try:
+        for cells in rows:
+            if any(cell.strip() for cell in cells):
+                yield _item(cells, layout, f"{source}:{line}", named)
+            line = layout.first_row + rows.line_num + 1
+    except csv.Error:
+        raise Unreadable(
+            f"the row at line {line} has a stray or unclosed quote, or is over 16 MB; "
+            "save the file again from a spreadsheet"
+        ) from None
+
+
+def _without_trailing_space(lines: Iterator[str]) -> Iterator[str]:
+    return (line.rstrip(" \n\x1a") + "\n" for line in lines)
+
+
+def _item(cells: list[str], layout: Layout, source: str, named: Label | None) -> Item:
+    if layout.text == layout.width - 1:  # typed by hand: commas in the last column, unquoted
+        cells = [*cells[: layout.text], layout.delimiter.join(filter(None, cells[layout.text :]))]
+    elif any(cells[layout.width :]):
+        return Skipped(source, "more cells than the header has; put the text in quotes")
+    cells = [cell.strip() for cell in cells] + [""] * layout.width
+    label = named
+    if layout.label is not None:
+        label = _VALUES.get(re.sub(r"[.,]0+$", "", cells[layout.label].lower().lstrip("'")))
+        if label is None:
+            return Skipped(source, "the label is none of spam, ham, 1, 0")
+    subject = "" if layout.subject is None else " ".join(cells[layout.subject][:1000].split())
+    if not subject and not cells[layout.text]:
+        return Skipped(source, "no text")
+    header = f"Subject: {Header(subject, 'utf-8').encode()}\n" if subject else ""
+    raw = f"{header}Content-Type: text/plain; charset=utf-8\n\n{cells[layout.text]}\n"
+    return Found(source, raw.encode(errors="replace")[:READ_LIMIT], label, from_table=True)
+
+
+def as_row(label: str, raw: bytes) -> tuple[str, str, str]:
+    """The row that a stored message was made from, safe to open in a spreadsheet."""
+    header, text = split_header(raw)
+    subject = decode_field(HeaderParser().parsestr(header.decode()).get("subject", ""))
+    return label, _as_text(subject), _as_text(text.decode(errors="replace").strip())
+
+
+def _as_text(cell: str) -> str:
+    """Reading strips the space again; it keeps a spreadsheet from running the cell as a formula."""
+    return " " + cell if cell.startswith(("=", "+", "-", "@")) else cell

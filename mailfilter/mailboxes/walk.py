@@ -1,0 +1,77 @@
+"""Read a path: a file, a folder tree, or `-` for standard input. It only ever reads."""
+
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from mailfilter.mailboxes.content import Budget, Place, TooLarge, read_file
+from mailfilter.mailboxes.items import Item, Skipped
+from mailfilter.mailboxes.stores import is_bookkeeping
+
+NO_PERMISSION = "no permission to read it"
+_DEPTH_LIMIT = 50
+
+
+def read_path(
+    path: Path, unpacked_limit: int, follow_links: bool = True, labelled: bool = False
+) -> Iterator[Item]:
+    """Yield every message under `path`, and an account of all else but a store's own files.
+
+    When the user has `labelled` the path, its own name says nothing, but names inside it still do.
+    """
+    place = Place(str(path), Budget(unpacked_limit))
+    try:
+        if str(path) == "-":
+            yield from read_file(sys.stdin.buffer, place.enter("-.eml"))
+        else:
+            place = place.enter(os.path.basename(os.path.abspath(path)) or "/")
+            if labelled:
+                place = replace(place, label=None, folder_label=None)
+            yield from _entry(str(path), None, place, follow_links, ())
+    except TooLarge:
+        cause = "it unpacks to more than limits.unpacked_size; raise that, or unpack it first"
+        yield Skipped(str(path), cause, failure=True)
+
+
+def _entry(
+    name: str, folder: int | None, place: Place, follow: bool, above: tuple[int, ...]
+) -> Iterator[Item]:
+    """Each entry is opened through its folder's descriptor, so none can be swapped for a link."""
+    try:
+        mode = os.stat(name, dir_fd=folder, follow_symlinks=follow).st_mode
+        named_pipe = stat.S_ISFIFO(mode) and follow and folder is None  # as from `<(zcat ...)`
+        if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode) or named_pipe):
+            yield Skipped(
+                place.source,
+                "links are not followed" if stat.S_ISLNK(mode) else "not a file or folder",
+            )
+            return
+        flags = os.O_RDONLY | (0 if follow else os.O_NOFOLLOW | os.O_NONBLOCK)
+        descriptor = os.open(name, flags, dir_fd=folder)
+    except OSError as error:
+        cause = NO_PERMISSION if isinstance(error, PermissionError) else str(error.strerror).lower()
+        yield Skipped(place.source, cause, failure=True)
+        return
+    try:
+        if stat.S_ISDIR(mode):
+            yield from _folder(descriptor, place, follow, above)
+        else:
+            with open(descriptor, "rb", closefd=False) as file:
+                yield from read_file(file, place)
+    finally:
+        os.close(descriptor)
+
+
+def _folder(descriptor: int, place: Place, follow: bool, above: tuple[int, ...]) -> Iterator[Item]:
+    inode = os.fstat(descriptor).st_ino
+    if inode in above or len(above) > _DEPTH_LIMIT:
+        yield Skipped(place.source, "folders loop or are nested too deep")
+        return
+    for name in sorted(os.listdir(descriptor)):
+        # Maildir's subfolders start with a dot. Other such entries are hidden or half copied.
+        hidden = name.startswith(".") and not os.path.isdir(f"/proc/self/fd/{descriptor}/{name}")
+        if not hidden and not is_bookkeeping(name, place.name):
+            yield from _entry(name, descriptor, place.enter(name), follow, (*above, inode))

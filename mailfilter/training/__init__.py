@@ -1,0 +1,1 @@
+"""From labelled mailboxes to stored examples to a published model."""
