@@ -1,0 +1,58 @@
+"""The framing of DATA (RFC 5321 section 4.5.2), in bulk and in any pieces. No I/O."""
+
+import re
+
+import numpy as np
+
+_END = b"\r\n.\r\n"
+_START_OF_END = re.compile(rb"\r(?:\n(?:\.\r?)?)?\Z")
+_CR_BEFORE_LONE_DOT = re.compile(rb"\r(?=\.[\r\n])")
+
+
+class Decoder:
+    """Ends only at CRLF.CRLF, takes the stuffed dots out, and turns a bare LF into CRLF."""
+
+    def __init__(self) -> None:
+        self._held = b"\r\n"  # the line end of the DATA command
+        self._skip = 2
+        self.rest: bytes | None = None  # what followed the final dot, once that has come
+
+    def feed(self, chunk: bytes) -> bytes:
+        data = self._held + chunk
+        dotted = b"." in data  # one fast scan spares base64 the slower ones
+        end = data.find(_END) if dotted else -1
+        if end >= 0:
+            data, self.rest = data[: end + 2], data[end + len(_END) :]
+        else:
+            undecided = _START_OF_END.search(data, max(len(data) - 4, 0))
+            cut = undecided.start() if undecided else len(data)
+            data, self._held = data[:cut], data[cut:]
+        if dotted:
+            data = data.replace(b"\r\n.", b"\r\n")
+        if _has_bare_lf(data):
+            data = data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+        if data:
+            data, self._skip = data[self._skip :], 0
+        return data
+
+
+def _has_bare_lf(data: bytes) -> bool:
+    array = np.frombuffer(data, np.uint8)
+    return data.startswith(b"\n") or bool(((array[1:] == 10) & (array[:-1] != 13)).any())
+
+
+class Encoder:
+    """Stuffs dots. The message must not start with one, and must end with CRLF."""
+
+    def __init__(self) -> None:
+        self._held = b""
+
+    def feed(self, data: bytes, last: bool) -> bytes:
+        data = self._held + data
+        if b"." in data:
+            # An MTA that takes a bare CR for a line end would see the end of the message here.
+            data = _CR_BEFORE_LONE_DOT.sub(b"\r\n", data).replace(b"\n.", b"\n..")
+        if last:
+            return data + b".\r\n"
+        self._held = data[-2:]
+        return data[:-2]

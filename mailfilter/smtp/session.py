@@ -1,0 +1,323 @@
+"""One client's SMTP session: who it is, and what each command does."""
+
+import asyncio
+import contextlib
+import re
+from collections.abc import Awaitable
+from typing import NoReturn
+
+from mailfilter.log import log
+from mailfilter.smtp import identity, replies
+from mailfilter.smtp.connection import UpstreamError
+from mailfilter.smtp.framing import Decoder
+from mailfilter.smtp.identity import Client, Endpoint
+from mailfilter.smtp.relay import Relay
+from mailfilter.smtp.replies import Reply
+from mailfilter.smtp.server import Server
+from mailfilter.smtp.site import Site
+from mailfilter.smtp.transaction import Transaction
+from mailfilter.smtp.upstream import OWN_HELO
+
+ERROR_LIMIT = 20  # as Postfix's smtpd_hard_error_limit
+_PROXY_HEADER_SECONDS = 10
+_GOODBYE_SECONDS = 1
+
+# Only for the log and the policy: the MTA gets the argument as it came, and judges it.
+_PATH = re.compile(r'[^:]*:\s*(?:<(?:@[^:>]*:)?((?:"(?:\\.|[^"\\])*+"|[^>])*+)>|(\S*))(.*)')
+_SIZE = re.compile(r"\sSIZE=([0-9]{1,20})(?!\S)", re.IGNORECASE)
+_NOT_IN_A_COMMAND = re.compile(r"[\0\r]")
+
+
+class Session(Server):
+    commands = (
+        "HELO", "EHLO", "STARTTLS", "MAIL", "RCPT", "DATA", "RSET", "NOOP", "VRFY", "QUIT",
+        "XCLIENT", "XFORWARD", "PROXY",
+    )  # fmt: skip
+
+    def __init__(self, site: Site, sessions: set["Session"]) -> None:
+        ident = f"ESMTP mailfilter {site.banner_mark}"
+        super().__init__(site.hostname, ident, site.settings.limits.idle_seconds)
+        self._site = site
+        self._sessions = sessions
+        self._client: Client
+        self._anonymous = False  # a balancer's health check, which names no client
+        self._counted_as: bytes | None = None
+        self._relay: Relay | None = None
+        self._transaction: Transaction | None = None
+        self._forwarded: dict[str, str] = {}
+        self._xclient_helo: str | None = None
+        self._errors = 0
+
+    async def admit(self) -> None:
+        site, settings = self._site, self._site.settings
+        self._sessions.add(self)
+        site.counters.add("connections")
+        assert self.transport
+        names = [self.transport.get_extra_info(name) for name in ("peername", "sockname")]
+        if not all(names):  # reset before we got to it
+            self.hang_up()
+        source, destination = map(identity.endpoint, names)
+        if site.counters.total("connections") > settings.limits.connections:
+            self._refuse(source, "limits.connections is reached", replies.BUSY)
+        if identity.within(source.ip, settings.balancers):
+            self.allow_silence(_PROXY_HEADER_SECONDS)
+            try:
+                named = await identity.read_proxy_header(self.reader)
+            except ValueError:
+                self._refuse(source, "a balancer sent no valid PROXY header", None)
+            self.allow_silence()
+            self._anonymous = named is None
+            source, destination = named or (source, destination)
+        self._become(source, destination)
+        if not self._client.trusted and not self._anonymous:
+            self._counted_as = source.ip.packed[:8]  # an IPv6 client has a whole /64
+            if (
+                site.counters.add_client(self._counted_as, 1)
+                > settings.limits.connections_per_client
+            ):
+                self._refuse(source, "limits.connections_per_client is reached", replies.BUSY)
+
+    def _become(self, source: Endpoint, destination: Endpoint) -> None:
+        trusted = not self._anonymous and identity.within(
+            source.ip, self._site.settings.trusted_peers
+        )
+        self._client = Client(source, destination, trusted)
+        self._drop_relay()
+
+    def _refuse(self, source: Endpoint, cause: str, reply: Reply | None) -> NoReturn:
+        log("refused", client=source.ip, cause=cause)
+        self.hang_up(reply)
+
+    def ended(self) -> None:
+        self._drop_relay()
+        self._sessions.discard(self)
+        self._site.counters.add("connections", -1)
+        if self._counted_as:
+            self._site.counters.add_client(self._counted_as, -1)
+
+    def count_error(self) -> None:
+        self._errors += 1
+        if self._errors >= ERROR_LIMIT and not self._client.trusted:
+            self.hang_up(replies.TOO_MANY_ERRORS)
+
+    def wind_down(self) -> None:
+        """The daemon is stopping: a transaction may finish, and then there is time for QUIT."""
+        if self._transaction is None:
+            self.allow_silence(_GOODBYE_SECONDS)
+
+    def farewell(self) -> Reply:
+        return replies.STOPPING if self._site.stopping else replies.IDLE
+
+    def _drop_relay(self) -> None:
+        if self._relay:
+            self._relay.close()
+        self._relay = self._transaction = None
+
+    def _current_relay(self) -> Relay:
+        if self._relay is None or self._relay.upstream is not self._site.upstream:
+            self._drop_relay()
+            patience = self._site.settings.limits.idle_seconds
+            self._relay = Relay(self._site.upstream, self._client, patience)
+        return self._relay
+
+    async def _reset(self) -> None:
+        self._transaction = None
+        self._forwarded = {}
+        if self._relay:
+            await self._relay.reset()
+        if self._site.stopping:
+            self.wind_down()
+
+    async def _relayed(self, request: Awaitable[Reply]) -> Reply:
+        self.waiting_on_us = True
+        try:
+            return await request
+        except UpstreamError as error:
+            return self._site.upstream_failed(error, self._client.source.ip)
+        finally:
+            self.allow_silence()
+
+    async def _greeted(self, name: str | None) -> bool:
+        if not name or _NOT_IN_A_COMMAND.search(name):
+            await self.reply(replies.BAD_SYNTAX)
+            return False
+        await self._reset()
+        self._client.helo = self._xclient_helo or name
+        return True
+
+    async def smtp_HELO(self, hostname: str) -> None:
+        if await self._greeted(hostname):
+            await self.reply(Reply(f"250 {self.hostname}".encode()))
+
+    async def smtp_EHLO(self, hostname: str) -> None:
+        if not await self._greeted(hostname):
+            return
+        site = self._site
+        if site.upstream.extensions_are_stale and not self._anonymous:
+            self.waiting_on_us = True
+            with contextlib.suppress(UpstreamError):  # MAIL will try again, and report it
+                await self._current_relay().learn_extensions()
+        theirs = site.upstream.extensions
+        sizes = [int(size) for size in theirs.get("SIZE", []) if size.isdecimal() and int(size)]
+        lines = [
+            self.hostname,
+            "PIPELINING",
+            f"SIZE {min([site.settings.limits.message_size, *sizes])}",
+        ]
+        lines += [name for name in ("8BITMIME", "SMTPUTF8", "DSN") if name in theirs]
+        if site.tls and not self.encrypted:
+            lines.append("STARTTLS")
+        if self._client.trusted:
+            lines.append(f"XCLIENT {' '.join(identity.XCLIENT_ATTRIBUTES)}")
+            lines.append(f"XFORWARD {' '.join(identity.XFORWARD_ATTRIBUTES)}")
+        text = "".join(f"250-{line}\r\n" for line in lines) + "250 ENHANCEDSTATUSCODES"
+        await self.reply(Reply(text.encode()))
+
+    async def smtp_STARTTLS(self, arg: str) -> None:
+        if arg or self.encrypted or not self._site.tls:
+            return await self.reply(replies.BAD_SYNTAX if arg else replies.NO_TLS)
+        await self._reset()
+        self._client.helo = ""
+        await self.start_tls(self._site.tls)
+
+    async def smtp_MAIL(self, arg: str | None) -> None:
+        await self.reply(await self._relayed(self._mail(arg or "")))
+
+    async def _mail(self, arg: str) -> Reply:
+        path = _path(arg)
+        if self._site.stopping and not self._transaction:
+            return replies.STOPPING
+        if not self._client.helo:
+            return replies.NEED_HELO
+        if self._transaction or not path:
+            return replies.IN_TRANSACTION if path else replies.BAD_SYNTAX
+        sender, parameters = path
+        if self._anonymous:
+            raise UpstreamError("the balancer's PROXY header names no client")
+        if self._forwarded.get("HELO") == OWN_HELO:
+            log(
+                "refused",
+                cause="upstream is the smtpd that hands mail to us; point it at the one behind",
+            )
+            return replies.LOOP
+        if (size := _SIZE.search(parameters)) and int(
+            size[1]
+        ) > self._site.settings.limits.message_size:
+            return replies.TOO_BIG
+        relay, client = self._current_relay(), self._client.source.ip
+        reply = await relay.mail(_line("MAIL", arg), self._forwarded)
+        if reply.ok:
+            if "ADDR" in self._forwarded:
+                with contextlib.suppress(ValueError):
+                    client = identity.attribute_ip(self._forwarded["ADDR"])
+            # Postfix forwards a queue id only when it has one, that is, as a content_filter.
+            queued = self._forwarded.get("IDENT", identity.UNAVAILABLE) != identity.UNAVAILABLE
+            self._transaction = Transaction(self._site, relay, sender, client, queued)
+        return reply
+
+    async def smtp_RCPT(self, arg: str | None) -> None:
+        path = _path(arg or "")
+        if not self._transaction or not self._relay:
+            reply = replies.NEED_MAIL
+        elif not arg or not path:
+            reply = replies.BAD_SYNTAX
+        elif len(self._transaction.recipients) >= self._site.settings.limits.recipients:
+            reply = replies.TOO_MANY_RECIPIENTS
+        elif (reply := await self._relayed(self._relay.envelope(_line("RCPT", arg)))).ok:
+            self._transaction.recipients.append(path[0])
+        await self.reply(reply)
+
+    async def smtp_DATA(self, arg: str) -> None:
+        transaction = self._transaction
+        if not transaction or not transaction.recipients:
+            return await self.reply(replies.NEED_RCPT)
+        if arg:
+            return await self.reply(replies.BAD_SYNTAX)
+        await self.reply(replies.SEND_DATA)
+        try:
+            await self._receive(transaction)
+        finally:
+            reply = transaction.finish()
+        if reply.ok:
+            self._errors = 0
+        await self.reply(reply)
+        await self._reset()
+
+    async def _receive(self, transaction: Transaction) -> None:
+        decoder = Decoder()
+        while decoder.rest is None:
+            data = decoder.feed(await self.read_chunk())
+            self.waiting_on_us = True
+            await transaction.add(data, last=decoder.rest is not None)
+            self.waiting_on_us = False
+            if not transaction.too_big:  # past the limit, an endless upload runs into the timer
+                self.allow_silence()
+            if decoder.rest is None:
+                await asyncio.sleep(0)
+        self.unread(decoder.rest)
+
+    async def smtp_RSET(self, arg: str) -> None:
+        await self._reset()
+        await self.reply(replies.OK)
+
+    async def smtp_NOOP(self, arg: str) -> None:
+        await self.reply(replies.OK)
+
+    async def smtp_VRFY(self, arg: str) -> None:
+        await self.reply(replies.CANNOT_VERIFY)
+
+    async def smtp_PROXY(self, arg: str) -> None:
+        # An unlisted balancer on loopback would lend its trust to the whole world.
+        cause = "it sent a PROXY header; if it is your balancer, list it under balancers"
+        self._refuse(self._client.source, cause, replies.NOT_A_BALANCER)
+
+    async def smtp_XFORWARD(self, arg: str | None) -> None:
+        if attributes := await self._attributes(arg, identity.XFORWARD_ATTRIBUTES):
+            self._forwarded = self._forwarded | attributes
+            await self.reply(replies.OK)
+
+    async def smtp_XCLIENT(self, arg: str | None) -> None:
+        attributes = await self._attributes(arg, identity.XCLIENT_ATTRIBUTES)
+        if not attributes:
+            return None
+        source, names = self._client.source, self._client.names
+        try:
+            ip = identity.attribute_ip(attributes["ADDR"]) if "ADDR" in attributes else source.ip
+        except ValueError:
+            return await self.reply(replies.BAD_SYNTAX)
+        port = attributes.get("PORT", "")
+        self._become(
+            Endpoint(ip, int(port) % 65536 if port.isdecimal() else source.port),
+            self._client.destination,
+        )
+        if name := attributes.get("NAME"):
+            names = name, attributes.get("REVERSE_NAME", name)
+        self._client.names = names
+        if (
+            re.fullmatch(r"[!-~]+", helo := attributes.get("HELO", ""))
+            and helo != identity.UNAVAILABLE
+        ):
+            self._xclient_helo = helo
+        self._forwarded = {}
+        await self.push(f"220 {self.hostname} {self.__ident__}")
+
+    async def _attributes(self, arg: str | None, known: tuple[str, ...]) -> dict[str, str]:
+        """Read a trusted peer's word about its own client, or refuse it and return nothing."""
+        refusal = replies.IN_TRANSACTION if self._client.trusted else replies.NOT_AUTHORIZED
+        if self._client.trusted and not self._transaction:
+            try:
+                return identity.parse_attributes(arg or "", known)
+            except ValueError:
+                refusal = replies.BAD_SYNTAX
+        await self.reply(refusal)
+        return {}
+
+
+def _path(arg: str) -> tuple[str, str] | None:
+    """The address and the parameters of a MAIL or RCPT argument."""
+    found = None if _NOT_IN_A_COMMAND.search(arg) else _PATH.match(arg)
+    return (found[1] or found[2] or "", found[3]) if found else None
+
+
+def _line(verb: str, arg: str) -> bytes:
+    return f"{verb} {arg}".encode(errors="surrogateescape")

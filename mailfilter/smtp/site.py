@@ -1,0 +1,59 @@
+"""What the sessions of one worker share. A reload swaps its parts under them."""
+
+import asyncio
+import socket
+import ssl
+import time
+
+from mailfilter.config import Settings
+from mailfilter.counters import Counters
+from mailfilter.log import log
+from mailfilter.model.scorer import Scorer
+from mailfilter.policy import Envelope
+from mailfilter.screening import Screening, screen
+from mailfilter.smtp import replies
+from mailfilter.smtp.connection import UpstreamError
+from mailfilter.smtp.identity import Ip
+from mailfilter.smtp.replies import Reply
+from mailfilter.smtp.upstream import Upstream
+
+_SMALL = 16 * 1024
+_SLOW_SECONDS = 0.01
+
+
+class Site:
+    settings: Settings
+    scorer: Scorer
+    tls: ssl.SSLContext | None
+    upstream: Upstream
+    hostname: str
+
+    def __init__(self, counters: Counters, banner_mark: str) -> None:
+        self.counters = counters
+        self.banner_mark = banner_mark
+        self.stopping = False
+        self._large_lane = asyncio.Lock()
+
+    def configure(self, settings: Settings, scorer: Scorer, tls: ssl.SSLContext | None) -> None:
+        if settings != getattr(self, "settings", None):
+            self.upstream = Upstream(settings, self.banner_mark)
+            self.hostname = settings.hostname or socket.gethostname()
+        self.settings, self.scorer, self.tls = settings, scorer, tls
+
+    async def screen(self, raw: bytes, envelope: Envelope) -> Screening:
+        """Scoring blocks the loop for a bounded time. Large messages queue for it one by one,
+        and a slow one is followed by a pause, so a crowd of them cannot hold up small mail.
+        """
+        if len(raw) <= _SMALL:
+            return screen(raw, envelope, self.scorer, self.settings)
+        async with self._large_lane:
+            started = time.perf_counter()
+            result = screen(raw, envelope, self.scorer, self.settings)
+            if (spent := time.perf_counter() - started) > _SLOW_SECONDS:
+                await asyncio.sleep(spent)
+            return result
+
+    def upstream_failed(self, error: UpstreamError, client: Ip) -> Reply:
+        self.counters.add("upstream")
+        log("upstream_error", upstream=self.settings.upstream, client=client, cause=error)
+        return replies.TRY_LATER
