@@ -1,0 +1,5 @@
+import sys
+
+from mailfilter.cli import main
+
+sys.exit(main())

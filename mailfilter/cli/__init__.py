@@ -1,0 +1,82 @@
+"""The `mailfilter` command. Only the module of the chosen command is imported, to start quickly.
+
+Each has `arguments(parser)` if it takes any, and `run(args)`, which returns the exit status.
+"""
+
+import argparse
+import importlib
+import os
+import sys
+from pathlib import Path
+
+from mailfilter import __version__
+from mailfilter.errors import UserError, printable
+
+COMMANDS = {
+    "demo": "take a short tour; needs no root, MTA or network",
+    "init": "write the settings for a placement, and print the lines for the MTA",
+    "doctor": "check the set-up, and say how to fix what is wrong",
+    "serve": "run the daemon: proxy, drop folder and hot reload",
+    "status": "show the daemon, the model, the examples and what is waiting",
+    "learn": "learn from mailboxes, and return once the new model is live",
+    "forget": "remove messages from the examples, for good",
+    "history": "list the batches that were learned",
+    "undo": "take a batch back",
+    "score": "give a verdict for each message",
+    "explain": "show the clues behind one verdict",
+    "evaluate": "measure error rates on held-out mail",
+    "export": "write the examples out as mailboxes",
+}
+_CONFIG_HELP = "settings file (default: $MAILFILTER_CONFIG, else /etc/mailfilter/mailfilter.yaml)"
+
+
+def _parser(argv: list[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="mailfilter",
+        description="A spam filter that stands in front of your MTA and learns from your own mail.",
+    )
+    parser.add_argument("--version", action="version", version=f"mailfilter {__version__}")
+    parser.add_argument("--config", type=Path, metavar="FILE", help=_CONFIG_HELP)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, about in COMMANDS.items():
+        command = commands.add_parser(
+            name, help=about, description=about[0].upper() + about[1:] + "."
+        )
+        if name in argv:
+            module = importlib.import_module(f"{__name__}.{name}")
+            command.add_argument(
+                "--config", type=Path, metavar="FILE", default=argparse.SUPPRESS, help=_CONFIG_HELP
+            )
+            command.set_defaults(run=module.run)
+            if hasattr(module, "arguments"):
+                module.arguments(command)
+    return parser
+
+
+def main() -> int:
+    # Our arrays are too small to gain from BLAS threads, which cost start-up time and memory.
+    os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    argv = sys.argv[1:] or ["--help"]
+    try:
+        args = _parser(argv).parse_args(argv)
+        status: int = args.run(args)
+        sys.stdout.flush()
+        return status
+    except UserError as error:
+        print(f"mailfilter: {printable(error)}", file=sys.stderr)
+        return error.status
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        fix = (
+            "; run this with sudo, or as the service's user"
+            if isinstance(error, PermissionError)
+            else ""
+        )
+        place = f"{printable(error.filename)}: " if error.filename else ""
+        print(f"mailfilter: {place}{error.strerror or error}{fix}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

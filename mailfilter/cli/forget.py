@@ -1,0 +1,18 @@
+"""`mailfilter forget`."""
+
+import argparse
+from pathlib import Path
+
+from mailfilter.cli.common import settings_of
+from mailfilter.cli.learn import teach_and_report
+from mailfilter.training.receipt import Lesson
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths", nargs="+", type=Path, metavar="PATH", help="a mailbox, folder or message"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    return teach_and_report(settings_of(args), [Lesson(path, "forget") for path in args.paths])

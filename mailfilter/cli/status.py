@@ -1,0 +1,142 @@
+"""`mailfilter status`."""
+
+import argparse
+import json
+from typing import Any
+
+from mailfilter.cli.common import settings_of, when
+from mailfilter.cli.history import describe
+from mailfilter.config import Settings
+from mailfilter.errors import printable
+from mailfilter.model import store
+from mailfilter.model.version import STARTER, Version
+from mailfilter.policy import held_back
+from mailfilter.service.control import ask_daemon
+from mailfilter.service.today import saved_counts
+from mailfilter.state import State
+from mailfilter.training import database, drops, history
+
+_LISTED = 5
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="one JSON object")
+
+
+def run(args: argparse.Namespace) -> int:
+    status = _gather(settings_of(args))
+    print(json.dumps(status) if args.json else "\n".join(map(printable, _lines(status))))
+    return 0
+
+
+def _gather(settings: Settings) -> dict[str, Any]:
+    state = State(settings.state_dir)
+    daemon = ask_daemon(state)
+    stored, problem = store.read_best(state.models)
+    version = stored.version
+    with database.read_only(state) as db:
+        examples, mail = history.counts(db), history.counts(db, mail_only=True)
+        batches, failures = history.batches(db, _LISTED), drops.failures(db, state)
+        kept = drops.held_in_done(db, state)
+    model_id, stage = (
+        (daemon["model"], daemon["stage"])
+        if daemon
+        else (version.id, version.stage(settings.stages))
+    )
+    if not batches and version.id != STARTER:  # the model is a copy from another host
+        examples, mail = version.examples, version.mail
+    goal, have = (
+        (settings.stages.learning, examples)
+        if stage == "starter"
+        else (settings.stages.trained, mail)
+    )
+    own = version.id == model_id and stage != "starter"
+    return {
+        "running": bool(daemon),
+        "daemon": daemon
+        and {name: daemon[name] for name in ("pid", "listen", "workers", "training")},
+        "examples": examples,
+        "model": {
+            "id": model_id,
+            "stage": stage,
+            "created": version.created if own else None,
+            "pipeline": str(stored.folder / store.PIPELINE) if own else None,
+            "held_back": held_back(stage, settings),
+            "next_stage_needs": None
+            if stage == "trained"
+            else {label: max(goal - count, 0) for label, count in have.items()},
+            "held_out": _held_out(version, settings) if own else None,
+        },
+        "today": daemon["today"] if daemon else saved_counts(state),
+        "batches": [batch._asdict() for batch in batches],
+        "drop": str(state.drop) if settings.training else None,
+        "waiting": sorted(map(str, drops.waiting(state))),
+        "failed": [{"path": str(entry.path), "cause": entry.failure} for entry in failures],
+        "done": dict(zip(("inputs", "bytes"), kept, strict=True)),
+        "problems": daemon["problems"] if daemon else [problem] * bool(problem),
+    }
+
+
+def _held_out(version: Version, settings: Settings) -> dict[str, dict[str, float]]:
+    """The share of each label that reached each threshold, or the nearest recorded one."""
+    rates = {}
+    for name, threshold in (
+        ("flag", settings.thresholds.flag),
+        ("reject", settings.thresholds.reject),
+    ):
+        if threshold:
+            at = min(version.held_out["ham"], key=lambda recorded: abs(float(recorded) - threshold))
+            rates[name] = {"threshold": float(at)} | {
+                label: version.held_out[label][at] / count
+                for label, count in version.examples.items()
+            }
+    return rates
+
+
+def _lines(status: dict[str, Any]) -> list[str]:
+    daemon, model, today = status["daemon"], status["model"], status["today"]
+    sections = {
+        "Daemon": [
+            f"running on {daemon['listen']} (workers: "
+            f"{daemon['workers']}){', training now' * daemon['training']}"
+            if daemon
+            else "not running"
+        ],
+        "Problems": status["problems"],
+        "Model": [
+            f"{model['id']}{', built ' + when(model['created']) if model['created'] else ', as shipped'}"
+        ],
+        "Stage": [model["stage"] + (f": {model['held_back']}" if model["held_back"] else "")],
+        "Next stage": [
+            "needs {ham} more ham and {spam} more spam".format(**needs)
+            for needs in [model["next_stage_needs"]]
+            if needs
+        ],
+        "Examples": ["{ham} ham, {spam} spam".format(**status["examples"])],
+        "Held out": [
+            f"at {name} ({rate['threshold']}): {rate['ham']:.2%} of ham caught wrongly, "
+            f"{1 - rate['spam']:.1%} of spam missed"
+            for name, rate in (model["held_out"] or {}).items()
+        ],
+        "Today": [
+            f"{today['accept']} accepted, {today['flag']} flagged, {today['reject']} rejected"
+        ],
+        "Drop folder": [
+            f"{drop}; done/ holds {status['done']['inputs']} inputs, "
+            f"{status['done']['bytes'] / 2**20:.1f} MB"
+            for drop in [status["drop"]]
+            if drop
+        ],
+        "Waiting": _some(status["waiting"]),
+        "Failed": _some([f"{entry['path']}: {entry['cause']}" for entry in status["failed"]]),
+        "Batches": [describe(history.Batch(**batch)).lstrip() for batch in status["batches"]],
+    }
+    return [
+        f"{'' if number else title:13}{line}"
+        for title, lines in sections.items()
+        for number, line in enumerate(lines)
+    ]
+
+
+def _some(lines: list[str]) -> list[str]:
+    return lines[:_LISTED] + [f"and {len(lines) - _LISTED} more"] * (len(lines) > _LISTED)

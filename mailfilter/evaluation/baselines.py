@@ -1,0 +1,48 @@
+"""Two textbook recipes to hold the default against. Both take raw messages."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from mailfilter.message.canonical import canonical
+from mailfilter.message.parse import parse
+from mailfilter.message.traits import measurements
+
+
+def subject_and_body(messages: Iterable[bytes]) -> list[str]:
+    mails = (parse(canonical(raw)) for raw in messages)
+    return [f"{mail.header('subject')}\n{mail.text}" for mail in mails]
+
+
+def numbers(messages: Iterable[bytes]) -> NDArray[np.float64]:
+    """On a log scale, where sizes and counts come nearer to the bell curve that GaussianNB expects."""
+    rows = []
+    for form in map(canonical, messages):
+        mail = parse(form)
+        rows.append([len(form), *measurements(mail, " ".join(mail.text.split())).values()])
+    return np.log1p(rows)
+
+
+def textbook() -> Pipeline:
+    words = CountVectorizer(ngram_range=(1, 2), stop_words="english")
+    return make_pipeline(FunctionTransformer(subject_and_body), words, MultinomialNB(alpha=1))
+
+
+def gaussian() -> Pipeline:
+    return make_pipeline(FunctionTransformer(numbers), GaussianNB())
+
+
+BASELINES = {"textbook": textbook, "gaussian": gaussian}
+
+
+def log_odds(fitted: Pipeline, rows: object) -> NDArray[np.float64]:
+    """`rows` have been through the first step. Probabilities would round to 0 and 1, and tie."""
+    for _, step in fitted.steps[1:-1]:
+        rows = step.transform(rows)
+    joint: NDArray[np.float64] = fitted[-1].predict_joint_log_proba(rows)
+    return joint[:, 1] - joint[:, 0]

@@ -1,0 +1,171 @@
+"""Watch the drop folder, and run the training process on what has stopped changing.
+
+File events only wake a scan. Scans also run on a timer, since events miss what came while we were
+down and stop when a folder is made anew.
+"""
+
+import asyncio
+import contextlib
+import pickle
+import time
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+from watchdog.events import (
+    FileCreatedEvent,
+    FileMovedEvent,
+    FileSystemEvent,
+    FileSystemEventHandler,
+)
+from watchdog.observers import Observer
+
+from mailfilter.errors import UserError
+from mailfilter.log import log
+from mailfilter.service.live import Live
+from mailfilter.service.pool import python_module
+from mailfilter.state import DROP_FOLDERS, State
+from mailfilter.training import database, drops
+from mailfilter.training.trainer import is_stale
+
+SETTLE_SECONDS = 1.5
+_IDLE_SECONDS, _BUSY_SECONDS = 2, 0.25  # between scans
+# How long what is ready waits for the rest of its burst, so that there is one rebuild.
+_BURST_SECONDS, _MOVES_BURST_SECONDS = 3, 60
+_RETRY_SECONDS = (2, 2, 5, 10, 30, 60, 300)
+
+
+class _Wake(FileSystemEventHandler):
+    def __init__(self, event: asyncio.Event) -> None:
+        self._loop, self._event = asyncio.get_running_loop(), event
+
+    def on_any_event(self, event: FileSystemEvent) -> None:
+        self._loop.call_soon_threadsafe(self._event.set)
+
+
+class _Busy(Exception):
+    """A command in a shell is training, and will publish by itself."""
+
+
+class Watcher:
+    def __init__(self, live: Live, on_trained: Callable[[], None]) -> None:
+        self.results: Counter[str] = Counter()
+        self.training = False
+        self._live = live
+        self._on_trained = on_trained
+        self._state = State(live.settings.state_dir)
+        self._seen: dict[Path, tuple[drops.Extent, float]] = {}  # and since when
+        self._filed: list[drops.Filed] = []
+        self._grown: list[Path] = []
+        self._next_growth_check = 0.0
+        self._checked: object = None
+
+    async def run(self) -> None:
+        state, wake, observer = self._state, asyncio.Event(), Observer()
+        with contextlib.suppress(OSError):  # out of inotify watches: the timer is enough
+            for folder in (state.drop, state.moves, *(state.drop / name for name in DROP_FOLDERS)):
+                observer.schedule(
+                    _Wake(wake), str(folder), event_filter=[FileCreatedEvent, FileMovedEvent]
+                )
+            observer.start()
+        failures = 0
+        try:
+            while True:
+                wake.clear()
+                if problem := await self._round():
+                    log("training_failed", cause=problem)
+                    self.results["error"] += 1
+                    self._live.problems["training"] = (
+                        f"training failed and will be tried again: {problem}"
+                    )
+                    self._checked = None
+                    await asyncio.sleep(_RETRY_SECONDS[min(failures, len(_RETRY_SECONDS) - 1)])
+                    failures += 1
+                    continue
+                if not self._seen:
+                    failures = 0
+                    self._live.problems.pop("training", None)
+                    with contextlib.suppress(TimeoutError):
+                        await asyncio.wait_for(wake.wait(), _IDLE_SECONDS)
+                await asyncio.sleep(_BUSY_SECONDS)
+        finally:
+            observer.stop()
+
+    async def _round(self) -> str | None:
+        try:
+            ready, stale = await asyncio.to_thread(lambda: (self._scan(), self._model_is_stale()))
+            return await self._train(ready) if ready or stale else None
+        except (OSError, UserError) as error:
+            return str(error)
+
+    def _scan(self) -> list[Path]:
+        """What is ready to learn, in order of arrival."""
+        self._state.create()
+        started = time.monotonic()
+        if started > self._next_growth_check:  # a stalled copy goes on writing where we moved it
+            self._grown = [
+                entry.path for entry in self._filed if drops.extent(entry.path).size > entry.size
+            ]
+            self._next_growth_check = started + 100 * (time.monotonic() - started)
+        seen = {}
+        for path in (*drops.waiting(self._state), *self._grown):
+            extent, before = drops.extent(path), self._seen.get(path)
+            seen[path] = before if before and before[0] == extent else (extent, time.monotonic())
+        self._seen = seen
+        quiet = {path: started - since - SETTLE_SECONDS for path, (_, since) in seen.items()}
+        ready = sorted(
+            (path for path in seen if quiet[path] > 0),
+            key=lambda path: (seen[path][0].changed, path),
+        )
+        overdue = (
+            quiet[p] > (_MOVES_BURST_SECONDS if p.parent == self._state.moves else _BURST_SECONDS)
+            for p in ready
+        )
+        return ready if len(ready) == len(seen) or any(overdue) else []
+
+    def _model_is_stale(self) -> bool:
+        """As after a crash between storing examples and publishing, an upgrade, or a restore."""
+        files = (self._state.database, self._state.models)
+        inputs = (
+            self._live.settings.stages,
+            self._live.problems.get("model"),
+            [p.exists() and p.stat().st_mtime_ns for p in files],
+        )
+        if inputs == self._checked:
+            return False
+
+        def busy() -> None:
+            raise _Busy
+
+        with (
+            contextlib.suppress(_Busy),
+            self._state.lock("training", busy),
+            database.read_only(self._state) as db,
+        ):
+            self._filed = drops.resumable(db, self._state)
+            self._checked = inputs
+            return is_stale(db, self._live.settings)
+        return False
+
+    async def _train(self, paths: list[Path]) -> str | None:
+        pipe = asyncio.subprocess.PIPE
+        job = await asyncio.create_subprocess_exec(
+            *python_module("mailfilter.training.job"), stdin=pipe, stdout=pipe, process_group=0
+        )
+        self.training = True
+        try:
+            output, _ = await job.communicate(pickle.dumps((self._live.settings, paths)))
+        finally:
+            self.training = False
+            if job.returncode is None:
+                job.kill()  # safe at any point; it starts again with the daemon
+                await job.wait()
+        self._on_trained()
+        self._filed, self._grown, self._checked, self._next_growth_check = [], [], None, 0.0
+        if job.returncode:
+            return (
+                output.decode(errors="replace").strip()
+                or f"its process ended with status {job.returncode}"
+            )
+        self.results.update(learned=len(paths) - int(output), failed=int(output))
+        return None
