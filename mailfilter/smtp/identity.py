@@ -65,7 +65,10 @@ def proxy_header(source: Endpoint, destination: Endpoint) -> bytes:
 
 async def read_proxy_header(reader: asyncio.StreamReader) -> tuple[Endpoint, Endpoint] | None:
     """Return source and destination; None for a health check. Raises ValueError on a bad one."""
-    header = await get_proxy(_WholeReads(reader))
+    try:
+        header = await get_proxy(_WholeReads(reader))
+    except EOFError:
+        raise ValueError("no header") from None
     if not header.valid:
         raise ValueError(header.error)
     if header.command == V2_CMD.LOCAL or not isinstance(header.src_addr, IPv4Address | IPv6Address):

@@ -21,7 +21,8 @@ _CHUNK = 256 * 1024
 _HANDSHAKE_SECONDS = 30
 _CONTROL = re.compile(r"[^ -~]")
 
-logging.getLogger("mail.log").disabled = True  # it would log what clients type
+for _name in ("mail.log", "mail.debug"):  # aiosmtpd would log what clients type
+    logging.getLogger(_name).disabled = True
 
 
 class Server(SMTP):

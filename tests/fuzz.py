@@ -1,0 +1,65 @@
+"""Fuzz one of our parsers with atheris (`pip install atheris`). Each find belongs in a test.
+
+python -m tests.fuzz {smtp,stamping,proxy,mailbox,mail} -max_total_time=600
+"""
+
+import asyncio
+import logging
+import sys
+import tempfile
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["mailfilter", "aiosmtpd"]):
+    from mailfilter.smtp import identity, session
+    from tests.support import mail, properties
+
+_LOOP = asyncio.new_event_loop()
+_WORDS = (
+    b"\r\n.\r\n", b"\r\n", b"\r\n ", b"X-Spam-Flag:", b"x-spam-verdict", b"\nFrom - \n", b"\nContent-Length: ", b"\n>From ",
+    b"FROM:<", b" SIZE=", b"ADDR=", b"+0A", b"\nContent-Type: ", b"multipart/a;boundary=", b"text/html", b";charset=", b"name*=",
+    b"=?utf-8?b?", b"?=", b"<p hidden>", b"Text,Label\n", b"PROXY TCP4 1.2.3.4 1.2.3.4 1 2\r\n", b"\r\n\r\n\0\r\nQUIT\n",
+)  # fmt: skip
+
+
+def _sizes(data):
+    return [1 + byte % 16 for byte in data[:4]] * 40
+
+
+def smtp(data):
+    properties.check_wire(data[4:], _sizes(data))
+    argument = data.partition(b"\n")[0].decode(errors="surrogateescape")
+    session._path(argument)
+    try:
+        attributes = identity.parse_attributes(argument, identity.XFORWARD_ATTRIBUTES)
+    except ValueError:
+        return
+    for line in identity.attribute_commands("XFORWARD", attributes, list(attributes)):
+        assert line.isascii() and line.decode().isprintable()
+
+
+TARGETS = {
+    "smtp": smtp,
+    "stamping": lambda data: properties.check_round_trip(data[4:], _sizes(data)),
+    "proxy": lambda data: properties.check_proxy_header(data, _LOOP),
+    "mailbox": lambda data: properties.check_mailbox(data, 1 + len(data) % 61),
+    "mail": properties.check_reading,
+}
+
+
+def main():
+    logging.disable()
+    with tempfile.TemporaryDirectory() as folder:
+        seeds = Path(folder, "seeds")
+        seeds.mkdir()
+        for number, seed in enumerate((mail.HAM, mail.mailbox("ham", range(2)), mail.multipart(b"\nx"), *_WORDS)):
+            (seeds / str(number)).write_bytes(seed)
+        words = Path(folder, "words")
+        words.write_text("".join('"' + "".join(f"\\x{byte:02x}" for byte in word) + '"\n' for word in _WORDS))
+        atheris.Setup([sys.argv[0], str(seeds), f"-dict={words}", "-max_len=2048", "-timeout=10", *sys.argv[2:]], TARGETS[sys.argv[1]])
+        atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()
