@@ -29,7 +29,7 @@ def decide(
     each = [_thresholds(r, settings) for r in envelope.recipients] or [settings.thresholds]
     flag = max(thresholds.flag for thresholds in each)
     if probability < flag:
-        return ("ham" if probability <= 1 - flag else "unsure"), "accept"
+        return ("ham" if probability + flag <= 1 else "unsure"), "accept"
     sure = all(t.reject is not None and probability >= t.reject for t in each)
     rejected = sure and stage == "trained" and not _exempt(envelope, settings)
     return "spam", "reject" if rejected else "flag"

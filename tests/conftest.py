@@ -15,7 +15,9 @@ from tests.support.wire import Recorder
 
 CORPORA = Path(os.environ.get("MAILFILTER_CORPORA", Path(__file__).parents[2] / "shared/corpora"))
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=300)
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=300
+)
 settings.load_profile("seeded")
 
 
@@ -51,7 +53,10 @@ def site(new_site):
 @pytest.fixture(scope="session")
 def trained_state(tmp_path_factory):
     site = Site(tmp_path_factory.mktemp("trained"))
-    site.run("learn", *(site.write(f"{label}.mbox", mailbox(label, range(230))) for label in ("ham", "spam")))
+    site.run(
+        "learn",
+        *(site.write(f"{label}.mbox", mailbox(label, range(230))) for label in ("ham", "spam")),
+    )
     return site.state
 
 
@@ -76,7 +81,9 @@ def root():
 @pytest.fixture
 def program(root):
     def find(name):
-        return shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin") or pytest.skip(f"needs {name}")
+        return shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin") or pytest.skip(
+            f"needs {name}"
+        )
 
     return find
 
@@ -99,7 +106,9 @@ def corpus(tmp_path_factory):
         if name.endswith(".csv"):
             (folder / name).write_bytes(lzma.decompress(archive.read_bytes()))
         elif not (folder / name).exists():
-            shutil.unpack_archive(archive, folder, **{"filter": "data"} if hasattr(tarfile, "data_filter") else {})
+            shutil.unpack_archive(
+                archive, folder, **{"filter": "data"} if hasattr(tarfile, "data_filter") else {}
+            )
         return folder / name
 
     return unpack

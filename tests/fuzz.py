@@ -53,11 +53,25 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         seeds = Path(folder, "seeds")
         seeds.mkdir()
-        for number, seed in enumerate((mail.HAM, mail.mailbox("ham", range(2)), mail.multipart(b"\nx"), *_WORDS)):
+        for number, seed in enumerate(
+            (mail.HAM, mail.mailbox("ham", range(2)), mail.multipart(b"\nx"), *_WORDS)
+        ):
             (seeds / str(number)).write_bytes(seed)
         words = Path(folder, "words")
-        words.write_text("".join('"' + "".join(f"\\x{byte:02x}" for byte in word) + '"\n' for word in _WORDS))
-        atheris.Setup([sys.argv[0], str(seeds), f"-dict={words}", "-max_len=2048", "-timeout=10", *sys.argv[2:]], TARGETS[sys.argv[1]])
+        words.write_text(
+            "".join('"' + "".join(f"\\x{byte:02x}" for byte in word) + '"\n' for word in _WORDS)
+        )
+        atheris.Setup(
+            [
+                sys.argv[0],
+                str(seeds),
+                f"-dict={words}",
+                "-max_len=2048",
+                "-timeout=10",
+                *sys.argv[2:],
+            ],
+            TARGETS[sys.argv[1]],
+        )
         atheris.Fuzz()
 
 

@@ -25,7 +25,7 @@ from mailfilter.mailboxes.stores import (
     is_one_message,
     is_trashed_in_maildir,
 )
-from mailfilter.message.canonical import READ_LIMIT, split_header, without_envelope
+from mailfilter.message.canonical import HEADER_LIMIT, READ_LIMIT, split_header, without_envelope
 
 NESTING_LIMIT = 4
 _COMPRESSED: dict[bytes, Callable[[Any], Any]] = {
@@ -46,6 +46,7 @@ _MAIL_FIELD = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _EMLX = re.compile(rb"(\d{1,10}) *\n(?=[!-9;-~]+:)")
+_NOT_MAIL = "not mail, a mailbox, or a CSV file with columns such as IsSpam,Text"
 _OTHER_FORMATS = {
     b"!BDN": "an Outlook PST file; convert it with readpst",
     b"\xd0\xcf\x11\xe0": "an Outlook or Excel file; save it as .eml or CSV",
@@ -147,24 +148,15 @@ def _by_content(file: IO[bytes], place: Place) -> Iterator[Item]:
         yield _message(start[emlx.end() :][: int(emlx[1])], place)
     elif single and (b"\0" not in start[:512] or _is_mail(start)):
         yield _message(start, place)
-    elif mbox.has_separator(start) and (
-        not _is_mail(start) or "mb" in PurePosixPath(place.name).suffix
-    ):
-        yield from _mbox(
-            whole(), place
-        )  # it starts in mid-message, like the rest of a stalled copy
-    elif _is_mail(start):
+    elif _is_mail(start) and not (place.name.endswith(".mbox") and mbox.has_separator(start)):
         yield _message(start, place)
     elif layout := table.layout_of(start):
         yield from table.read_table(whole(), layout, place.source, place.label)
+    elif mbox.has_separator(start):  # it starts in mid-message, like the rest of a stalled copy
+        yield from _mbox(whole(), place)
     else:
-        other = next(
-            (text for magic, text in _OTHER_FORMATS.items() if start.startswith(magic)), None
-        )
-        yield Skipped(
-            place.source,
-            other or "not mail, a mailbox, or a CSV file with columns such as IsSpam,Text",
-        )
+        causes = (text for magic, text in _OTHER_FORMATS.items() if start.startswith(magic))
+        yield Skipped(place.source, next(causes, _NOT_MAIL))
 
 
 def _starts_as_mbox(start: bytes) -> bool:
@@ -174,11 +166,8 @@ def _starts_as_mbox(start: bytes) -> bool:
 
 
 def _is_mail(start: bytes) -> bool:
-    return bool(
-        _MAIL_FIELD.search(
-            without_envelope(start[:65536]).replace(b"\r", b"").lstrip().partition(b"\n\n")[0]
-        )
-    )
+    header = split_header(without_envelope(start[:HEADER_LIMIT]).lstrip())[0]
+    return bool(_MAIL_FIELD.search(header))
 
 
 def _message(raw: bytes, place: Place) -> Item:

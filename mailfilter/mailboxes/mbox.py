@@ -1,8 +1,9 @@
 """Split an mbox of any dialect into messages, streaming, in memory that does not grow with it.
 
 A separator is a `From ` line that has a date or is Thunderbird's `From -`, with a header line
-after it. That tells it from an unquoted "From Russia with love". A Content-Length that leads
-exactly to a separator, or to the end, overrules any that it spans.
+after it; an odd date or none will do before a field that messages start with. That tells it from
+an unquoted "From 9:00 to 5:00". A Content-Length that leads exactly to a separator, or to the end,
+overrules any that it spans.
 """
 
 import re
@@ -12,11 +13,15 @@ from collections.abc import Callable, Iterator
 from mailfilter.message.canonical import HEADER_LIMIT, READ_LIMIT, split_header
 
 _FIELD = rb"[!-9;-~]{1,100}[ \t]{0,20}:"
-_DATED = rb"[^\n]{0,300}?\d:\d\d[^\n]{0,80}"
+_USUAL_FIELD = (
+    rb"(?i:Return-Path|Received|Delivered-To|From|To|Date|Subject|Message-ID|MIME-Version|"
+    rb"Content-Type|X-[\w-]{1,60}):"
+)
+_DATED = rb"[^\n]{0,300}? [A-Z][a-z]{2} {1,2}[A-Z][a-z]{2} {1,2}\d\d? {1,2}\d\d?:\d\d[^\n]{0,80}"
+_ODD = rb"\S{1,300}(?: [^\n]{0,40}?\d:\d\d:\d\d[^\n]{0,40})?\r?"
 _SEPARATOR = re.compile(
-    rb"\nFrom (?:(?:-?[ \t]{0,9}\r?|" + _DATED + rb")\n(?=>From |" + _FIELD + rb")"
-    # A lone sender counts too, but only before a field that messages start with.
-    rb"|\S{1,300}\r?\n(?=(?i:Return-Path|Received|Delivered-To|From|To|Date|Subject|Message-ID):))"
+    rb"\nFrom (?:(?:-?[ \t]{0,9}\r?|%b)\n(?=>From |%b)|%b\n(?=%b))"
+    % (_DATED, _FIELD, _ODD, _USUAL_FIELD)
 )
 _LONGEST_SEPARATOR = 1024
 _HEADER_END = re.compile(rb"\n\r?\n")

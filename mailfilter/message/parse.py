@@ -102,7 +102,7 @@ def _walk(header: bytes, body: bytes, depth: int) -> Iterator[tuple[Message, byt
 
 def _children(head: Message, body: bytes) -> list[bytes]:
     content_type = head.get_content_type()
-    if content_type in ("message/rfc822", "message/global"):
+    if content_type in ("message/rfc822", "message/global", "message/partial"):
         return [_payload(head, body).lstrip(b"\n")]
     boundary = _parameter(head, "boundary") if content_type.startswith("multipart/") else ""
     if not boundary:

@@ -70,16 +70,17 @@ def _fit_sigmoid(margins: NDArray[np.float64], is_spam: NDArray[np.bool_]) -> tu
     Each label is taken to be slightly wrong, the more so the fewer examples there are, so that a
     clean split of a few messages does not pass for certainty.
     """
+    if margins[is_spam].mean() - margins[~is_spam].mean() < 1e-3:
+        return 0.0, 0.0  # no better than chance, so every message gets 0.5
     sizes = np.bincount(is_spam)
     wrong = (0.05 + 15 / sizes.min()) / (sizes + 2)
     wrong, weight = np.minimum(wrong, 0.25)[is_spam * 1], len(margins) / sizes[is_spam * 1]
-    fit = LogisticRegression(C=1e6, solver="newton-cholesky").fit(
+    fit = LogisticRegression(C=1e6, tol=1e-8, max_iter=1000).fit(
         np.tile(margins, 2)[:, None],
         np.concatenate([is_spam, ~is_spam]),
         np.concatenate([weight * (1 - wrong), weight * wrong]),
     )
-    slope, intercept = float(fit.coef_[0, 0]), float(fit.intercept_[0])
-    return (slope, intercept) if slope > 0 else (0.0, 0.0)  # no better than chance: say so
+    return max(float(fit.coef_[0, 0]), 0.0), float(fit.intercept_[0])
 
 
 def train(

@@ -23,7 +23,11 @@ SETTINGS = {
     "port-25": {"proxy_protocol": True, "trusted_peers": ["127.0.0.1"]},
     "port-25-xclient": {"trusted_peers": ["127.0.0.1"]},
 }
-RELAYING = ("v@elsewhere.example", "v%elsewhere.example@example.net", '"v@elsewhere.example"@example.net')
+RELAYING = (
+    "v@elsewhere.example",
+    "v%elsewhere.example@example.net",
+    '"v@elsewhere.example"@example.net',
+)
 
 
 @pytest.fixture
@@ -40,7 +44,9 @@ def place(trained, postfix):
 
 def signed(raw):
     key = rsa.generate_private_key(65537, 2048)
-    private = key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.TraditionalOpenSSL, pem.NoEncryption())
+    private = key.private_bytes(
+        pem.Encoding.PEM, pem.PrivateFormat.TraditionalOpenSSL, pem.NoEncryption()
+    )
     public = key.public_key().public_bytes(pem.Encoding.DER, pem.PublicFormat.SubjectPublicKeyInfo)
     signature = dkim.sign(raw, b"s", b"example.org", private, canonicalize=(b"simple", b"simple"))
     return signature + raw, lambda *_, **__: b"v=DKIM1; k=rsa; p=" + base64.b64encode(public)
@@ -49,7 +55,15 @@ def signed(raw):
 @pytest.mark.parametrize("placement", SETTINGS)
 def test_mail_arrives_signed_and_scored_and_an_outsider_cannot_relay(place, trained, placement):
     mta, port = place(placement)
-    raw, record = signed(crlf(b"Cc:  Odd   <spacing@example.org>\n\t(folded)\n" + HAM + b".dot \n\xc3\xa4\t\nFrom x\n" + b"y" * 3000 + b"\n"))
+    raw, record = signed(
+        crlf(
+            b"Cc:  Odd   <spacing@example.org>\n\t(folded)\n"
+            + HAM
+            + b".dot \n\xc3\xa4\t\nFrom x\n"
+            + b"y" * 3000
+            + b"\n"
+        )
+    )
     assert send(port, b"X-Spam-Probability: 0.0000\r\n" + raw, OUTSIDER).startswith("250")
     (copy,) = mta.delivered()
     assert dkim.verify(crlf(copy), dnsfunc=record)
@@ -85,7 +99,9 @@ def test_the_mtas_checks_see_the_real_address_name_and_helo(place, placement):
         "check_helo_access inline:{{bad.example=REJECT by helo}},"
         f"check_client_access inline:{{{{{OUTSIDER}=REJECT by address}}, {{localhost=REJECT by name}}}}"
     )
-    _, port = place(placement, SETTINGS[placement] | {"trusted_peers": []}, smtpd_recipient_restrictions=checks)
+    _, port = place(
+        placement, SETTINGS[placement] | {"trusted_peers": []}, smtpd_recipient_restrictions=checks
+    )
     assert "by address" in send(port, HAM, OUTSIDER)
     assert "by name" in send(port, HAM)
     with Client(port, "127.0.0.3") as client:
@@ -98,14 +114,21 @@ def test_a_content_filter_never_rejects_even_if_nobody_said_so(place, trained):
     mta, port = place("after-queue", {})
     assert send(port, TEST_STRING).startswith("250")
     assert b"X-Spam-Flag: YES" in mta.delivered()[0]
-    done = subprocess.run(trained.command("doctor"), env=ENVIRONMENT | {"MAIL_CONFIG": str(mta.config)}, capture_output=True, text=True)
+    done = subprocess.run(
+        trained.command("doctor"),
+        env=ENVIRONMENT | {"MAIL_CONFIG": str(mta.config)},
+        capture_output=True,
+        text=True,
+    )
     assert done.returncode == 1 and "set after_queue: true" in done.stdout
 
 
 @pytest.mark.parametrize("placement", ["before-queue", "after-queue", "port-25"])
 def test_pickup_bypasses_the_filter(place, placement):
     mta, _ = place(placement)
-    subprocess.run(["/usr/sbin/sendmail", "-C", mta.config, "user@example.net"], input=TEST_STRING, check=True)
+    subprocess.run(
+        ["/usr/sbin/sendmail", "-C", mta.config, "user@example.net"], input=TEST_STRING, check=True
+    )
     assert b"X-Spam" not in mta.delivered()[0]
 
 
@@ -117,7 +140,12 @@ def test_odd_mail_fares_as_with_the_mta_alone(site, postfix):
         'mail from:<"a b"@example.org> SMTPUTF8|rcpt to:<nobody@example.net>|rcpt to:<"c d"@example.net>',
         f"MAIL FROM:<{'x' * 200}@example.org> SMTPUTF8|RCPT TO:<jürgen@example.net>|RCPT TO:<a@b> BOGUS=1",
     ]
-    bodies = [b"", b"no header\r\n", b"Subject: a\r\n\r\n.\r\n..\r\n\0\xff\ra\r\n" + b"z" * 100_000 + b"\r\n", b"Subject : a\r\nodd\r\n"]
+    bodies = [
+        b"",
+        b"no header\r\n",
+        b"Subject: a\r\n\r\n.\r\n..\r\n\0\xff\ra\r\n" + b"z" * 100_000 + b"\r\n",
+        b"Subject : a\r\nodd\r\n",
+    ]
     outcomes = []
     for port in (mta.port, site.port):
         replies = []
@@ -128,14 +156,29 @@ def test_odd_mail_fares_as_with_the_mta_alone(site, postfix):
                     client.socket.sendall(framed(body))
                     replies.append(client.read()[:20])
         copies = mta.delivered(12 * (len(outcomes) + 1))[-12:]
-        outcomes.append((replies, sorted(re.sub(rb"(?m)^(Received:|\t|X-Spam-).*\n", b"", copy).replace(b"\n\n", b"\n").strip() for copy in copies)))
+        outcomes.append(
+            (
+                replies,
+                sorted(
+                    re.sub(rb"(?m)^(Received:|\t|X-Spam-).*\n", b"", copy)
+                    .replace(b"\n\n", b"\n")
+                    .strip()
+                    for copy in copies
+                ),
+            )
+        )
     assert outcomes[0] == outcomes[1]
 
 
 def test_a_copy_that_postfix_completed_is_the_same_message(trained, postfix):
     mta = postfix()
     trained.start(upstream=mta.port, thresholds={"reject": None})
-    sent = [b"Subject: no date, sender or id\n\nthe notes on the budget\n", HAM, b"Subject : x\nodd line\nTo: a@b\n\nbody\n", b" indented\n"]
+    sent = [
+        b"Subject: no date, sender or id\n\nthe notes on the budget\n",
+        HAM,
+        b"Subject : x\nodd line\nTo: a@b\n\nbody\n",
+        b" indented\n",
+    ]
     for number, raw in enumerate(sent):
         send(trained.port, raw)
         copy = mta.delivered(number + 1)[-1]

@@ -20,7 +20,13 @@ def guarded(site, recorder):
 
 
 @pytest.mark.parametrize(
-    ("offer", "reply"), [("XFORWARD NAME ADDR", "220 x"), ("XCLIENT NAME HELO", "220 x"), (XCLIENT, "250 Ok"), (XCLIENT, "550 No")]
+    ("offer", "reply"),
+    [
+        ("XFORWARD NAME ADDR", "220 x"),
+        ("XCLIENT NAME HELO", "220 x"),
+        (XCLIENT, "250 Ok"),
+        (XCLIENT, "550 No"),
+    ],
 )
 def test_an_outsider_gets_a_4xx_unless_the_mta_takes_its_address(guarded, recorder, offer, reply):
     recorder.extensions.append(offer)
@@ -61,7 +67,9 @@ def test_forwarded_attributes_stay_text_and_reach_the_exceptions(site, recorder)
         client.ask("XFORWARD ADDR=192.0.2.9 NAME=far HELO=a+0D+0ADATA")
         assert client.send(crlf(TEST_STRING)).startswith("250")
         assert client.send(crlf(TEST_STRING)).startswith("550")
-    assert [c for c in recorder.commands if c.startswith("XF")] == ["XFORWARD ADDR=192.0.2.9 HELO=a+0D+0ADATA"]
+    assert [c for c in recorder.commands if c.startswith("XF")] == [
+        "XFORWARD ADDR=192.0.2.9 HELO=a+0D+0ADATA"
+    ]
 
 
 def test_a_balancer_must_name_its_client_and_lends_no_trust(site, recorder):
@@ -73,7 +81,10 @@ def test_a_balancer_must_name_its_client_and_lends_no_trust(site, recorder):
     for junk in (b"EHLO client.example\r\n", b"PROXY TCP4 1.2.3.4\r\n"):
         with Client(site.port, first=junk) as client:
             assert client.greeting == ""
-    for header, address in ((FROM_AFAR, "IPV6:2001:db8::7"), (b"PROXY TCP4 192.0.2.9 192.0.2.1 1 25\r\n", "192.0.2.9")):
+    for header, address in (
+        (FROM_AFAR, "IPV6:2001:db8::7"),
+        (b"PROXY TCP4 192.0.2.9 192.0.2.1 1 25\r\n", "192.0.2.9"),
+    ):
         with Client(site.port, first=header) as client:
             assert client.send(crlf(HAM)).startswith("250")
         assert any(command.endswith(f"ADDR={address}") for command in recorder.commands)

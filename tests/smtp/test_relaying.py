@@ -63,7 +63,13 @@ def test_the_mtas_refusals_pass_through(proxy, recorder, stage, reply):
 
 def test_every_failure_to_hear_from_the_mta_is_a_4xx(proxy, recorder):
     faults = [(stage, None) for stage in ("greeting", "EHLO", "MAIL", "RCPT", "DATA", ".")]
-    faults += [("greeting", "554 Go away"), ("EHLO", "502 What"), ("MAIL", "nonsense"), ("DATA", "250 Eh"), (".", "354 Eh")]
+    faults += [
+        ("greeting", "554 Go away"),
+        ("EHLO", "502 What"),
+        ("MAIL", "nonsense"),
+        ("DATA", "250 Eh"),
+        (".", "354 Eh"),
+    ]
     for stage, reply in faults:
         recorder.replies = {stage: reply}
         assert send(proxy.port, HAM).startswith("451 4.3.0"), (stage, reply)
@@ -97,7 +103,14 @@ def test_only_what_the_mta_has_is_offered(site, recorder):
     recorder.extensions = ["8BITMIME", "SIZE 1000000", "AUTH PLAIN", "CHUNKING"]
     with Client(site.start(upstream=recorder.port).port) as client:
         offers = {line[4:].split()[0]: line[4:] for line in client.offers.splitlines()[1:]}
-        assert offers.keys() == {"PIPELINING", "SIZE", "8BITMIME", "XCLIENT", "XFORWARD", "ENHANCEDSTATUSCODES"}
+        assert offers.keys() == {
+            "PIPELINING",
+            "SIZE",
+            "8BITMIME",
+            "XCLIENT",
+            "XFORWARD",
+            "ENHANCEDSTATUSCODES",
+        }
         assert offers["SIZE"] == "SIZE 1000000"
         assert client.ask("AUTH PLAIN AGEAYg==").startswith("500")
 
@@ -108,22 +121,38 @@ def test_a_pipelined_session_is_answered_in_order_even_after_half_closing(proxy,
     with Client(proxy.port) as client:
         client.socket.sendall(one * 2 + b"QUIT\r\n")
         client.socket.shutdown(socket.SHUT_WR)
-        assert [client.read()[:3] for _ in range(11)] == ["250", "550", "250", "354", "250"] * 2 + ["221"]
+        assert [client.read()[:3] for _ in range(11)] == ["250", "550", "250", "354", "250"] * 2 + [
+            "221"
+        ]
     assert len(recorder.messages) == 2
 
 
 def test_commands_out_of_order_are_refused(proxy):
     with Client(proxy.port, helo=None) as client:
-        for line, code in (("MAIL FROM:<>", 503), ("HELO x", 250), ("RCPT TO:<a@b>", 503), ("MAIL", 501), ("MAIL FROM:<>", 250), ("MAIL FROM:<>", 503), ("DATA", 503), ("x" * 70000, 500), ("RSET", 250)):
+        for line, code in (
+            ("MAIL FROM:<>", 503),
+            ("HELO x", 250),
+            ("RCPT TO:<a@b>", 503),
+            ("MAIL", 501),
+            ("MAIL FROM:<>", 250),
+            ("MAIL FROM:<>", 503),
+            ("DATA", 503),
+            ("x" * 70000, 500),
+            ("RSET", 250),
+        ):
             assert client.ask(line).startswith(str(code)), line[:20]
         assert "\x1b" not in client.ask("\x1b[2J")
 
 
-@pytest.mark.parametrize("end", [b"\n.\n", b"\n.\r\n", b"\r\n.\n", b"\r.\r", b"\r.\r\n", b"\r\n.\r\r\n"])
+@pytest.mark.parametrize(
+    "end", [b"\n.\n", b"\n.\r\n", b"\r\n.\n", b"\r.\r", b"\r.\r\n", b"\r\n.\r\r\n"]
+)
 def test_a_message_cannot_be_smuggled(proxy, recorder, end):
     with Client(proxy.port) as client:
         client.begin()
-        client.socket.sendall(b"Subject: a\r\n\r\nx" + end + b"MAIL FROM:<boss@example.net>\r\n.\r\n")
+        client.socket.sendall(
+            b"Subject: a\r\n\r\nx" + end + b"MAIL FROM:<boss@example.net>\r\n.\r\n"
+        )
         assert client.read().startswith("250")
     assert len(recorder.messages) == 1
     assert not any("boss" in command for command in recorder.commands)

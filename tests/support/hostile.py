@@ -10,7 +10,9 @@ def hostile_messages(size):
     def fill(unit):
         return unit * (size // len(unit))
 
-    nested = b"".join(b"Content-Type: multipart/mixed; boundary=%d\n\n--%d\n" % (n, n) for n in range(2000))
+    nested = b"".join(
+        b"Content-Type: multipart/mixed; boundary=%d\n\n--%d\n" % (n, n) for n in range(2000)
+    )
     reopened = b"<p>" + b"".join(b"<b id=%d>" % n for n in range(1400)) + b"</p>" + b"<p>x" * 1500
     attributes = b" ".join(b"a%x" % n for n in range(40000))
     return {

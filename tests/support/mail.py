@@ -18,4 +18,7 @@ def as_mbox(messages):
 
 def multipart(*parts, kind="mixed"):
     body = b"".join(b"--cut\n" + part + b"\n" for part in parts)
-    return b"Subject: parts\nContent-Type: multipart/%b; boundary=cut\n\n%b--cut--\n" % (kind.encode(), body)
+    return b"Subject: parts\nContent-Type: multipart/%b; boundary=cut\n\n%b--cut--\n" % (
+        kind.encode(),
+        body,
+    )

@@ -63,7 +63,10 @@ def through_proxy(wire, sizes):
 
 def check_round_trip(raw, sizes):
     raw += b"\r\n" if raw else b""
-    assert through_proxy(framed(raw) + b"QUIT\r\n", sizes) == (framed(STAMP + promised(raw)), b"QUIT\r\n")
+    assert through_proxy(framed(raw) + b"QUIT\r\n", sizes) == (
+        framed(STAMP + promised(raw)),
+        b"QUIT\r\n",
+    )
 
 
 def check_wire(wire, sizes):
@@ -92,7 +95,9 @@ def check_mailbox(data, size):
 def check_export(messages):
     again = list(read_file(io.BytesIO(as_mbox(messages)), Place("x", Budget(0)).enter("x.mbox")))
     assert all(isinstance(item, Found) for item in again)
-    assert [identity(canonical(item.raw)) for item in again] == [identity(canonical(raw)) for raw in messages]
+    assert [identity(canonical(item.raw)) for item in again] == [
+        identity(canonical(raw)) for raw in messages
+    ]
 
 
 async def read_header(data):

@@ -24,7 +24,12 @@ class Site:
         self.config = self.folder / "mailfilter.yaml"
         self.port = free_port()
         self.process = None
-        self.settings = {"listen": f"{HOST}:{self.port}", "upstream": f"{HOST}:{free_port()}", "state_dir": str(self.state), "workers": 1}
+        self.settings = {
+            "listen": f"{HOST}:{self.port}",
+            "upstream": f"{HOST}:{free_port()}",
+            "state_dir": str(self.state),
+            "workers": 1,
+        }
         self.configure(**settings)
 
     def configure(self, **settings):
@@ -43,7 +48,9 @@ class Site:
         return [*COMMAND, "--config", str(self.config), *map(str, words)]
 
     def run(self, *words, input=None, status=0):
-        done = subprocess.run(self.command(*words), input=input, capture_output=True, env=ENVIRONMENT)
+        done = subprocess.run(
+            self.command(*words), input=input, capture_output=True, env=ENVIRONMENT
+        )
         done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
         assert "Traceback" not in done.stderr and "Warning" not in done.stderr, done.stderr
         assert done.returncode == status, done.stdout + done.stderr
@@ -85,9 +92,13 @@ class Site:
     def children(self, module):
         """The ids of the daemon's own `worker` or `job` processes."""
         found = []
-        for pid in Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text().split():
+        for pid in (
+            Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text().split()
+        ):
             try:
-                found += [int(pid)] * (f".{module}\0".encode() in Path(f"/proc/{pid}/cmdline").read_bytes())
+                found += [int(pid)] * (
+                    f".{module}\0".encode() in Path(f"/proc/{pid}/cmdline").read_bytes()
+                )
             except OSError:
                 continue
         return found

@@ -36,7 +36,9 @@ class Client:
         try:
             self.socket.sendall(first)
             self.greeting = self.read()
-            self.offers = self.ask(f"EHLO {helo}") if helo and self.greeting.startswith("220") else ""
+            self.offers = (
+                self.ask(f"EHLO {helo}") if helo and self.greeting.startswith("220") else ""
+            )
         except OSError:
             self.close()
             raise
@@ -116,13 +118,22 @@ class _Conversation(socketserver.StreamRequestHandler):
             for line in self.rfile:
                 command = line.rstrip(b"\r\n").decode(errors="surrogateescape")
                 self.server.commands.append(command)
-                offers = "".join(f"250-{name}\r\n" for name in ["recorder", *self.server.extensions])
-                usual = {"EHLO": offers + "250 PIPELINING", "DATA": "354 Go on", "XCLI": "220 recorder", "QUIT": "221 Bye"}
+                offers = "".join(
+                    f"250-{name}\r\n" for name in ["recorder", *self.server.extensions]
+                )
+                usual = {
+                    "EHLO": offers + "250 PIPELINING",
+                    "DATA": "354 Go on",
+                    "XCLI": "220 recorder",
+                    "QUIT": "221 Bye",
+                }
                 if self.answer(command, usual.get(command[:4], "250 Ok")).startswith("354"):
                     self.receive()
 
     def answer(self, command, usual):
-        reply = next((r for start, r in self.server.replies.items() if command.startswith(start)), usual)
+        reply = next(
+            (r for start, r in self.server.replies.items() if command.startswith(start)), usual
+        )
         if reply is None:
             raise ConnectionError
         if reply:

@@ -1,0 +1,77 @@
+"""Clients that keep sending numbered messages, and retry as an MTA does."""
+
+import itertools
+import threading
+import time
+
+from tests.support import HOST
+from tests.support.mail import made_up
+from tests.support.wire import Client, crlf
+
+
+def numbered(number):
+    """Every 50th is too large to be held whole, so that it is streamed."""
+    padding = b"the notes on the budget\n" * (60_000 if number % 50 == 49 else number % 200)
+    return crlf(
+        b"X-Number: %d\n" % number
+        + made_up("ham", 1000 + number)
+        + padding
+        + b"the end of %d\n" % number
+    )
+
+
+class Load:
+    """Runs until `count` messages are settled or, without a count, until the block ends."""
+
+    def __init__(self, port, clients, count=None, source=HOST):
+        self.accepted, self.deferred, self.refused = set(), [], []
+        self._port, self._source, self._count = port, source, count
+        self._numbers, self._ending = itertools.count(), False
+        self._threads = [threading.Thread(target=self._send, daemon=True) for _ in range(clients)]
+
+    def __enter__(self):
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(self, failure, *_):
+        self._ending = bool(failure) or self._count is None
+        for thread in self._threads:
+            thread.join(120)
+
+    @property
+    def running(self):
+        return any(thread.is_alive() for thread in self._threads)
+
+    def _send(self):
+        for number in self._numbers:
+            if self._ending or (self._count is not None and number >= self._count):
+                return
+            for _ in range(600):
+                reply = self._try(numbered(number))
+                if reply.startswith("2"):
+                    self.accepted.add(number)
+                    break
+                (self.refused if reply.startswith("5") else self.deferred).append(reply)
+                if reply.startswith("5") or self._ending:
+                    break
+                time.sleep(0.2)
+
+    def _try(self, raw):
+        try:
+            with Client(self._port, self._source) as client:
+                return (
+                    client.send(raw)
+                    if client.offers.startswith("250")
+                    else client.offers or client.greeting
+                )
+        except OSError as error:
+            return repr(error)
+
+    def check_delivery(self, copies):
+        """Return how many came twice, which SMTP allows when a 250 is lost on its way."""
+        numbers = [int(copy.partition(b"X-Number: ")[2].partition(b"\n")[0]) for copy in copies]
+        for number, copy in zip(numbers, copies, strict=True):
+            assert crlf(copy).endswith(numbered(number)) and copy.count(b"X-Spam-Probability") == 1
+        assert self.accepted <= set(numbers) and not self.refused
+        return len(numbers) - len(set(numbers))
