@@ -1,4 +1,4 @@
-"""The one exception that means "tell the user", rather than "we have a bug"."""
+"""The exceptions that mean "tell the user", rather than "we have a bug"."""
 
 import os
 
@@ -7,6 +7,12 @@ class UserError(Exception):
     """Its text names the file or key and the fix. It is shown without a traceback."""
 
     status = 1
+
+
+class SettingsError(UserError):
+    """The settings cannot be used. Starting again would not help."""
+
+    status = os.EX_CONFIG  # the systemd unit does not restart on it
 
 
 def cause_of(error: OSError) -> str:

@@ -6,6 +6,8 @@ import pytest
 import yaml
 
 from mailfilter import config
+from mailfilter.config import loading
+from mailfilter.errors import SettingsError
 from mailfilter.policy import Envelope, decide
 from mailfilter.state import shipped
 
@@ -14,7 +16,7 @@ from mailfilter.state import shipped
 def load(tmp_path):
     def load(text, encoding="utf-8"):
         (tmp_path / "settings.yaml").write_bytes(text.encode(encoding))
-        return config.load(tmp_path / "settings.yaml")
+        return loading.load(tmp_path / "settings.yaml")
 
     return load
 
@@ -79,7 +81,7 @@ def test_a_file_as_people_save_and_type_it(load, tmp_path, encoding):
     ],
 )
 def test_a_mistake_is_named_with_its_fix(load, text, message):
-    with pytest.raises(config.SettingsError, match=re.escape(message)):
+    with pytest.raises(SettingsError, match=re.escape(message)):
         load(text)
 
 

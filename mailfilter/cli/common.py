@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from mailfilter import config
+from mailfilter.config import loading
 from mailfilter.errors import UserError, printable
 from mailfilter.model import store
 from mailfilter.state import State
@@ -16,7 +17,7 @@ from mailfilter.training.progress import Progress
 
 
 def settings_of(args: argparse.Namespace) -> config.Settings:
-    return config.load(config.locate(args.config))
+    return loading.load(loading.locate(args.config))
 
 
 def warn(text: str) -> None:

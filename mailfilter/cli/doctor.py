@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from mailfilter import config
+from mailfilter.config import loading
 from mailfilter.doctor import Finding, files, mta
-from mailfilter.errors import printable
+from mailfilter.errors import SettingsError, printable
 
 
 def run(args: argparse.Namespace) -> int:
@@ -20,10 +21,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _findings(args: argparse.Namespace) -> Iterator[Finding]:
-    path = config.locate(args.config)
+    path = loading.locate(args.config)
     try:
-        settings = config.load(path)
-    except config.SettingsError as error:
+        settings = loading.load(path)
+    except SettingsError as error:
         yield Finding("FAIL", "settings", str(error))
         return
     yield Finding("ok", "settings", str(path or "no file, so the defaults"))

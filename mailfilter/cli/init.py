@@ -6,7 +6,7 @@ import re
 import socket
 from pathlib import Path
 
-from mailfilter import config
+from mailfilter.config import loading
 from mailfilter.config.loading import SYSTEM_FILE
 from mailfilter.config.settings import SERVICE_STATE_DIR
 from mailfilter.errors import UserError
@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
     if args.mta == "exim" and args.placement != "port-25":
         raise UserError("with Exim, use --placement port-25")
     if not args.print:
-        path = config.locate(args.config) or SYSTEM_FILE
+        path = loading.locate(args.config) or SYSTEM_FILE
         _write(path, args.placement)
         print(f"Wrote {path}, for the {args.placement} placement.\n")
     snippet = "exim/port-25.conf" if args.mta == "exim" else f"postfix/{args.placement}.cf"

@@ -2,11 +2,11 @@
 
 import argparse
 
-from mailfilter import config
+from mailfilter.config import loading
 from mailfilter.service.daemon import serve
 
 
 def run(args: argparse.Namespace) -> int:
-    path = config.locate(args.config)
-    serve(path, config.load(path))
+    path = loading.locate(args.config)
+    serve(path, loading.load(path))
     return 0

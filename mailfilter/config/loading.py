@@ -13,16 +13,10 @@ from typing import Any
 import yaml
 
 from mailfilter.config.settings import RecipientRule, Settings
-from mailfilter.errors import UserError, printable
+from mailfilter.errors import SettingsError, printable
 
 SYSTEM_FILE = Path("/etc/mailfilter/mailfilter.yaml")
 SIZE_LIMIT = 2**20
-
-
-class SettingsError(UserError):
-    """The settings cannot be used. Starting again would not help."""
-
-    status = os.EX_CONFIG  # the systemd unit does not restart on it
 
 
 class _Mistake(Exception):

@@ -34,6 +34,7 @@ _SUPPLIED = re.compile(
     rb"|Date: \w{3}, [ \d]\d \w{3} \d{4} [\d:]{8} [-+]\d{4} \(\S+\)"
 )
 _BARE_FROM = re.compile(rb"From: [^\s<]+")
+_BARE_CR = re.compile(rb"\r(?![\r\n])")
 _QUOTED_FROM = re.compile(rb"\n>+From ")
 
 
@@ -58,11 +59,8 @@ def _is_field(raw: bytes) -> bool:
 
 def canonical(raw: bytes) -> bytes:
     message = without_envelope(raw[:READ_LIMIT])
-    if b"\r" in message:
-        # Postfix drops the CRs before a line end and turns the others into spaces.
-        message = message.replace(b"\r\n", b"\n")
-        if b"\r" in message:
-            message = re.sub(rb"(?<!\r)\r++\n", b"\n", message).replace(b"\r", b" ")
+    if b"\r" in message:  # Postfix drops the CRs before a line end, and makes a space of another
+        message = _BARE_CR.sub(b" ", message).replace(b"\r", b"")
     header, body = split_header(message)
     fields = [b"%b: %b\n" % field for field in _SENDER_FIELD.findall(b"\n" + header)]
     _drop_supplied(fields)

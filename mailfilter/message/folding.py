@@ -7,7 +7,9 @@ _INVISIBLE = re.compile(
     "[\x00\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e"
     "\u2060-\u206f\u2800\u3164\ufe00-\ufe0f\ufeff\uffa0\ud800-\udfff\U000e0000-\U000e01ef]+"
 )
-_INSIDE_WORD = re.compile(f"[A-Za-z]{_INVISIBLE.pattern}+[A-Za-z]")
+_INSIDE_WORD = re.compile(
+    f"{_INVISIBLE.pattern[:-1]}(?<=[A-Za-z].){_INVISIBLE.pattern[:-1]}*+[A-Za-z]"
+)
 
 # Cyrillic, Greek and phonetic letters, by the Latin letter that they are drawn like.
 _DRAWN_LIKE = {
@@ -23,11 +25,14 @@ _TO_LATIN = {ord(other): latin for latin, others in _DRAWN_LIKE.items() for othe
 _OTHER_SCRIPT = re.compile("[\u0251\u0261\u0269\u0370-\u052f]")
 _MIXED = re.compile(f"[A-Za-z]{_OTHER_SCRIPT.pattern}|{_OTHER_SCRIPT.pattern}[A-Za-z]")
 _LETTERS = re.compile(f"[A-Za-z{_OTHER_SCRIPT.pattern[1:]}+")
+_ROOM = 8  # how much white space and padding is looked through, as a multiple of the text wanted
 _SLICE = 500  # normalisation is quadratic in a run of combining marks
 
 
 def fold(text: str, limit: int, tail: int = 0) -> str:
     """Return the first `limit` characters and the last `tail`, with single spaces. Case is kept."""
+    if len(text) > _ROOM * (limit + tail):
+        text = f"{text[: _ROOM * limit]} {text[len(text) - _ROOM * tail :]}"
     text = " ".join(text.split())
     if not text.isascii() or "\0" in text:
         text = " ".join(_INVISIBLE.sub("", text).split())

@@ -17,7 +17,7 @@ Positions = NDArray[np.intp]
 
 # The kinds of feature. The first three are the message's own text; the rest serve other fields.
 LETTERS, PAIR, WORD, FAINT, PLAIN, STRONG = range(6)
-STRENGTHS = np.array([0.5, 0.625, 1.0, 0.5, 1.0, 2.0, 1.0, 1.0])
+STRENGTHS = np.array([0.5, 0.5, 1.0, 0.5, 1.0, 1.6, 1.0, 1.0])
 GROUP = 4  # letters in a group
 TEXT_LIMIT = 2**15  # characters of all fields together
 

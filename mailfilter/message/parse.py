@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from email.message import Message
 from email.parser import HeaderParser
+from itertools import islice
+from typing import Any
 
 from mailfilter.message.canonical import split_header
 from mailfilter.message.decoding import decode, decode_field
@@ -17,14 +19,16 @@ from mailfilter.message.html import Page, read_html
 PART_LIMIT = 64
 DEPTH_LIMIT = 12
 FIELD_LIMIT = 1000  # characters of one header value
-HEADER_LINE_LIMIT = 300
-TEXT_LIMIT = 200_000  # bytes of all plain text parts, and of all HTML parts
+FIELD_COUNT_LIMIT = 100
+PARAMETER_LIMIT = 16  # `email` is quadratic in their number
+TEXT_LIMIT = 160 * 1024  # bytes of all plain text parts, and of all HTML parts
 
 _MIME_FIELD = re.compile(
     rb"\n(content-(?:type|transfer-encoding|disposition))[ \t]*+:([^\n]*+(?:\n[ \t][^\n]*+)*+)",
     re.I,
 )
-_PARAMETER_ERRORS = (ValueError, TypeError, LookupError)  # from malformed RFC 2231 parameters
+_TEXT_TYPES = ("text/", "multipart/", "message/")  # a container that will not open is read as text
+_NOT_BASE64 = bytes(b for b in range(256) if not (bytes([b]).isalnum() or b in b"+/="))
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +37,7 @@ class Part:
     charset: str
     encoding: str
     filename: str
+    boundary: bytes
 
 
 @dataclass(slots=True)
@@ -61,100 +66,96 @@ class Mail:
 def parse(form: bytes) -> Mail:
     header, body = split_header(form)
     mail = Mail()
-    lines = header.split(b"\n", HEADER_LINE_LIMIT)[:HEADER_LINE_LIMIT]
+    lines = _unfolded(header).split(b"\n", FIELD_COUNT_LIMIT)[:FIELD_COUNT_LIMIT]
+    # As Latin-1, 8-bit bytes survive without `email` wrapping the value in a Header.
     for name, value in HeaderParser().parsestr(b"\n".join(lines).decode("latin-1")).raw_items():
-        mail.fields.setdefault(name.lower(), []).append(value[:FIELD_LIMIT].replace("\n", ""))
+        mail.fields.setdefault(name.lower(), []).append(value[:FIELD_LIMIT])
     texts: dict[str, list[str]] = {"plain": [], "html": []}
     room = dict.fromkeys(texts, TEXT_LIMIT)
-    for _, (head, content) in zip(range(PART_LIMIT), _walk(header, body, 0), strict=False):
-        part = _describe(head)
+    for part, content in islice(_walk(header, body, 0), PART_LIMIT):
         mail.parts.append(part)
         mail.charset = mail.charset or part.charset
         kind = "html" if part.content_type == "text/html" else "plain"
-        if (
-            content
-            and room[kind] > 0
-            and part.content_type.startswith(("text/", "multipart/", "message/"))
-        ):
-            content = content[: room[kind]]
+        if (content := content[: room[kind]]) and part.content_type.startswith(_TEXT_TYPES):
             room[kind] -= len(content)
-            texts[kind].append(decode(_payload(head, content), part.charset))
+            texts[kind].append(decode(_payload(part, content), part.charset))
     mail.plain = "\n".join(texts["plain"])
     if texts["html"]:
         mail.page = read_html("\n".join(texts["html"]))
     return mail
 
 
-def _walk(header: bytes, body: bytes, depth: int) -> Iterator[tuple[Message, bytes]]:
+def _unfolded(header: bytes) -> bytes:
+    return header.replace(b"\n ", b" ").replace(b"\n\t", b" ")
+
+
+def _walk(header: bytes, body: bytes, depth: int) -> Iterator[tuple[Part, bytes]]:
     """Yield each part with its content; a container that could be opened has none."""
-    head = Message()
-    for name, value in _MIME_FIELD.findall(b"\n" + header)[:6]:
-        # As Latin-1, 8-bit bytes survive without `email` wrapping the value in a Header.
-        head.set_raw(
-            name.decode(), value[:FIELD_LIMIT].replace(b"\n", b"").strip().decode("latin-1")
-        )
-    body = body.removeprefix(b"\n")
-    children = _children(head, body) if depth < DEPTH_LIMIT else []
-    yield head, b"" if children else body
+    part, body = _describe(header), body.removeprefix(b"\n")
+    children = _children(part, body) if depth < DEPTH_LIMIT else []
+    yield part, b"" if children else body
     for child in children:
         yield from _walk(*split_header(child), depth + 1)
 
 
-def _children(head: Message, body: bytes) -> list[bytes]:
-    content_type = head.get_content_type()
-    if content_type in ("message/rfc822", "message/global", "message/partial"):
-        return [_payload(head, body).lstrip(b"\n")]
-    boundary = _parameter(head, "boundary") if content_type.startswith("multipart/") else ""
-    if not boundary:
-        return []
-    pieces = (b"\n" + body).split(
-        b"\n--" + boundary.rstrip().encode("latin-1", "replace"), 4 * PART_LIMIT
+def _describe(header: bytes) -> Part:
+    head = Message()
+    for name, value in _MIME_FIELD.findall(b"\n" + header)[:6]:
+        parameters = _unfolded(value[:FIELD_LIMIT]).split(b";")[:PARAMETER_LIMIT]
+        head.set_raw(name.decode(), b";".join(parameters).strip().decode("latin-1"))
+    found = _parameters(head, "content-disposition") | _parameters(head, "content-type")
+    return Part(
+        head.get_content_type(),
+        found.get("charset", "").lower(),
+        head.get("content-transfer-encoding", "").lower(),
+        decode_field(found.get("filename") or found.get("name", "")),
+        found.get("boundary", "").rstrip().encode("latin-1"),
     )
+
+
+def _parameters(head: Message, name: str) -> dict[str, str]:
+    """The first value of each, held as Latin-1 like any other header text."""
+    try:
+        pairs: list[tuple[str, Any]] = head.get_params([], name)
+    except (ValueError, TypeError, LookupError):  # malformed RFC 2231 parameters
+        return {}
+    return {key.lower(): _collapsed(value) for key, value in reversed(pairs[1:])}
+
+
+def _collapsed(value: str | tuple[str | None, str | None, str]) -> str:
+    if isinstance(value, str):
+        return value
+    text = decode(value[2].encode("latin-1", "replace"), value[0])  # RFC 2231
+    return text.encode(errors="replace").decode("latin-1")
+
+
+def _children(part: Part, body: bytes) -> list[bytes]:
+    if part.content_type in ("message/rfc822", "message/global", "message/partial"):
+        return [_payload(part, body[:TEXT_LIMIT]).lstrip(b"\n")]
+    if not part.boundary or not part.content_type.startswith("multipart/"):
+        return []
+    delimiter = b"\n--" + part.boundary
     children: list[list[bytes]] = []
-    for piece in pieces[1:]:
+    for piece in (b"\n" + body).split(delimiter, 4 * PART_LIMIT)[1:]:
         rest, _, content = piece.partition(b"\n")
         if rest.rstrip() == b"--" and children:
             break
         if not rest.strip():
             children.append([content])
         elif children:  # a longer boundary that starts like this one
-            children[-1] += (b"\n--", boundary.encode("latin-1", "replace"), piece)
+            children[-1] += (delimiter, piece)
     return [b"".join(child) for child in children]
 
 
-def _parameter(head: Message, name: str, header: str = "content-type") -> str:
-    try:
-        value = head.get_param(name, "", header)
-    except _PARAMETER_ERRORS:
-        return ""
-    if isinstance(value, tuple):  # RFC 2231
-        return decode(value[2].encode("latin-1", "replace"), value[0])
-    return decode_field(value) if name.endswith("name") else value
-
-
-def _describe(head: Message) -> Part:
-    content_type = head.get_content_type()
-    leaf = not content_type.startswith("multipart/")
-    return Part(
-        content_type,
-        _parameter(head, "charset").lower() if leaf else "",
-        head.get("content-transfer-encoding", "").lower(),
-        (leaf and (_parameter(head, "filename", "content-disposition") or _parameter(head, "name")))
-        or "",
-    )
-
-
-def _payload(head: Message, content: bytes) -> bytes:
-    encoding = head.get("content-transfer-encoding", "").lower()
-    if encoding not in ("base64", "quoted-printable"):
+def _payload(part: Part, content: bytes) -> bytes:
+    if part.encoding not in ("base64", "quoted-printable"):
         return content
-    if encoding == "base64":
+    if part.encoding == "base64":
         # One stray character, or our own cut, would make `email` give up on the whole part.
         content = content.translate(None, _NOT_BASE64).partition(b"=")[0]
         content = content[: len(content) - (len(content) % 4 == 1)]
-    head.set_payload(content.decode("ascii", "surrogateescape"))
-    decoded = head.get_payload(decode=True)
+    encoded = Message()
+    encoded["Content-Transfer-Encoding"] = part.encoding
+    encoded.set_payload(content)
+    decoded = encoded.get_payload(decode=True)
     return decoded if isinstance(decoded, bytes) else content
-
-
-_NOT_BASE64 = bytes(b for b in range(256) if not (bytes([b]).isalnum() or b in b"+/="))

@@ -5,6 +5,7 @@ Each fact is a short phrase, because `explain` shows it as it is.
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice, pairwise
 
 from mailfilter.message.folding import disguises
@@ -24,6 +25,7 @@ _NOT_CAPITALS = bytes(b for b in range(256) if not bytes([b]).isupper())
 _NOT_DIGITS = bytes(b for b in range(256) if not bytes([b]).isdigit())
 
 
+@lru_cache(256)
 def site(host: str) -> str:
     """The part of a host name that its owner registered, near enough without a suffix list."""
     labels = host.lower().strip(".").split(".")
@@ -75,7 +77,6 @@ def build(mail: Mail, text: str) -> Iterator[str]:
         if len(text) < 64 and not part.content_type.startswith(("text/", "multipart/")):
             yield f"little text beside {part.content_type}"
     if mail.page:
-        yield from (f"html <{tag}>" for tag in mail.page.tags[:80])
         yield f"hidden text {band(len(mail.page.hidden.split()))} words"
         if len(text) < 64 and mail.page.images:
             yield "little text beside html images"

@@ -13,8 +13,9 @@ from pathlib import Path
 from mailfilter import __version__, config
 from mailfilter.errors import UserError
 from mailfilter.log import log
+from mailfilter.service import DRAIN_SECONDS
 from mailfilter.service.live import Live
-from mailfilter.service.pool import DRAIN_SECONDS, Pool, listen_on
+from mailfilter.service.pool import Pool, listen_on
 from mailfilter.service.today import Today
 from mailfilter.service.watcher import Watcher
 from mailfilter.state import State

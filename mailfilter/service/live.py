@@ -9,6 +9,7 @@ import pickle
 from pathlib import Path
 
 from mailfilter import config
+from mailfilter.config import loading
 from mailfilter.errors import UserError
 from mailfilter.log import log
 from mailfilter.model import store
@@ -54,9 +55,9 @@ class Live:
                 raise UserError(
                     f"{self.path} is empty; to return to the defaults, write {{}} in it"
                 )
-            settings = config.load(self.path)
+            settings = loading.load(self.path)
             pem = read_pem(settings)
-            fixed = config.needing_restart(self.settings, settings)
+            fixed = loading.needing_restart(self.settings, settings)
             settings = dataclasses.replace(
                 settings, **{name: getattr(self.settings, name) for name in fixed}
             )

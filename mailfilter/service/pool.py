@@ -12,10 +12,9 @@ from mailfilter.config import Address
 from mailfilter.counters import Counters
 from mailfilter.errors import UserError, cause_of
 from mailfilter.log import log
+from mailfilter.service import BACKLOG
 from mailfilter.service.live import Live
 
-BACKLOG = 1024
-DRAIN_SECONDS = 60
 _HUNG_SECONDS = 60
 _RESTART_SECONDS = 1  # at most one start in this time, for a worker that cannot run at all
 

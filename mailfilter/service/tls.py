@@ -3,7 +3,8 @@
 import os
 import ssl
 
-from mailfilter.config import Settings, SettingsError
+from mailfilter.config import Settings
+from mailfilter.errors import SettingsError
 
 
 def read_pem(settings: Settings) -> bytes | None:

@@ -59,6 +59,7 @@ class Watcher:
         self._grown: list[Path] = []
         self._next_growth_check = 0.0
         self._checked: object = None
+        self._job: asyncio.subprocess.Process | None = None
 
     async def run(self) -> None:
         state, wake, observer = self._state, asyncio.Event(), Observer()
@@ -87,16 +88,21 @@ class Watcher:
                     self._live.problems.pop("training", None)
                     with contextlib.suppress(TimeoutError):
                         await asyncio.wait_for(wake.wait(), _IDLE_SECONDS)
-                await asyncio.sleep(_BUSY_SECONDS)
+                await asyncio.sleep(_BUSY_SECONDS if self._seen else _BUSY_SECONDS / 10)
         finally:
             observer.stop()
+            await self._end_job()
 
     async def _round(self) -> str | None:
         try:
             ready, stale = await asyncio.to_thread(lambda: (self._scan(), self._model_is_stale()))
-            return await self._train(ready) if ready or stale else None
+            if ready or stale:
+                return await self._train(ready)
+            # While a drop settles, the training process can be importing scikit-learn.
+            await (self._start_job() if self._seen else self._end_job())
         except (OSError, UserError) as error:
             return str(error)
+        return None
 
     def _scan(self) -> list[Path]:
         """What is ready to learn, in order of arrival."""
@@ -148,18 +154,12 @@ class Watcher:
         return False
 
     async def _train(self, paths: list[Path]) -> str | None:
-        pipe = asyncio.subprocess.PIPE
-        job = await asyncio.create_subprocess_exec(
-            *python_module("mailfilter.training.job"), stdin=pipe, stdout=pipe, process_group=0
-        )
+        job = await self._start_job()
         self.training = True
         try:
             output, _ = await job.communicate(pickle.dumps((self._live.settings, paths)))
         finally:
             self.training = False
-            if job.returncode is None:
-                job.kill()  # safe at any point; it starts again with the daemon
-                await job.wait()
         self._on_trained()
         self._filed, self._grown, self._checked, self._next_growth_check = [], [], None, 0.0
         if job.returncode:
@@ -169,3 +169,17 @@ class Watcher:
             )
         self.results.update(learned=len(paths) - int(output), failed=int(output))
         return None
+
+    async def _start_job(self) -> asyncio.subprocess.Process:
+        if self._job is None or self._job.returncode is not None:
+            command, pipe = python_module("mailfilter.training.job"), asyncio.subprocess.PIPE
+            self._job = await asyncio.create_subprocess_exec(
+                *command, stdin=pipe, stdout=pipe, process_group=0
+            )
+        return self._job
+
+    async def _end_job(self) -> None:
+        if self._job and self._job.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                self._job.kill()  # safe at any point
+            await self._job.wait()

@@ -17,7 +17,7 @@ import uvloop
 
 from mailfilter.counters import Counters
 from mailfilter.model.scorer import Scorer
-from mailfilter.service.pool import BACKLOG, DRAIN_SECONDS
+from mailfilter.service import BACKLOG, DRAIN_SECONDS
 from mailfilter.service.tls import server_context
 from mailfilter.smtp.session import Session
 from mailfilter.smtp.site import Site
@@ -61,6 +61,7 @@ async def _serve(listener: socket.socket, channel: socket.socket, site: Site) ->
         lambda: Session(site, sessions), sock=listener, backlog=BACKLOG
     )
     gc.freeze()
+    gc.set_threshold(10_000)  # one page of HTML makes more short-lived objects than the default
     beat()
     await stop.wait()
     server.close()

@@ -6,7 +6,6 @@ import numpy as np
 
 _END = b"\r\n.\r\n"
 _START_OF_END = re.compile(rb"\r(?:\n(?:\.\r?)?)?\Z")
-_CR_BEFORE_LONE_DOT = re.compile(rb"\r(?=\.[\r\n])")
 
 
 class Decoder:
@@ -19,21 +18,27 @@ class Decoder:
 
     def feed(self, chunk: bytes) -> bytes:
         data = self._held + chunk
-        dotted = b"." in data  # one fast scan spares base64 the slower ones
-        end = data.find(_END) if dotted else -1
+        dot = _first_leading_dot(data)
+        end = data.find(_END, max(dot - 2, 0))
         if end >= 0:
             data, self.rest = data[: end + 2], data[end + len(_END) :]
         else:
             undecided = _START_OF_END.search(data, max(len(data) - 4, 0))
             cut = undecided.start() if undecided else len(data)
             data, self._held = data[:cut], data[cut:]
-        if dotted:
-            data = data.replace(b"\r\n.", b"\r\n")
+        if dot < len(data):
+            data = b"\r\n".join(data.split(b"\r\n."))
         if _has_bare_lf(data):
             data = data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
         if data:
             data, self._skip = data[self._skip :], 0
         return data
+
+
+def _first_leading_dot(data: bytes) -> int:
+    """Where a dot first follows a control character, or the length. Far quicker than `find`."""
+    array = np.frombuffer(data + b"\n.", np.uint8)
+    return min(int(((array[1:] == 46) & (array[:-1] <= 13)).argmax()) + 1, len(data))
 
 
 def _has_bare_lf(data: bytes) -> bool:
@@ -49,9 +54,11 @@ class Encoder:
 
     def feed(self, data: bytes, last: bool) -> bytes:
         data = self._held + data
-        if b"." in data:
-            # An MTA that takes a bare CR for a line end would see the end of the message here.
-            data = _CR_BEFORE_LONE_DOT.sub(b"\r\n", data).replace(b"\n.", b"\n..")
+        if _first_leading_dot(data) < len(data):
+            if b"\r." in data:  # an MTA that takes a bare CR for a line end could see the end here
+                for lone_dot in (b"\r.\r", b"\r.\r", b"\r.\n"):  # twice, as they can overlap
+                    data = data.replace(lone_dot, b"\r\n" + lone_dot[1:])
+            data = data.replace(b"\n.", b"\n..")
         if last:
             return data + b".\r\n"
         self._held = data[-2:]

@@ -17,7 +17,7 @@ from mailfilter.smtp import replies
 from mailfilter.smtp.replies import Reply
 
 COMMAND_LIMIT = 4096
-_CHUNK = 256 * 1024
+_CHUNK = 128 * 1024
 _HANDSHAKE_SECONDS = 30
 _CONTROL = re.compile(r"[^ -~]")
 

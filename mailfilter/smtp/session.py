@@ -1,8 +1,8 @@
 """One client's SMTP session: who it is, and what each command does."""
 
-import asyncio
 import contextlib
 import re
+import time
 from collections.abc import Awaitable
 from typing import NoReturn
 
@@ -246,14 +246,16 @@ class Session(Server):
     async def _receive(self, transaction: Transaction) -> None:
         decoder = Decoder()
         while decoder.rest is None:
-            data = decoder.feed(await self.read_chunk())
+            chunk = await self.read_chunk()
+            started = time.process_time()
+            data = decoder.feed(chunk)
             self.waiting_on_us = True
             await transaction.add(data, last=decoder.rest is not None)
             self.waiting_on_us = False
             if not transaction.too_big:  # past the limit, an endless upload runs into the timer
                 self.allow_silence()
             if decoder.rest is None:
-                await asyncio.sleep(0)
+                await self._site.take_turn(time.process_time() - started)
         self.unread(decoder.rest)
 
     async def smtp_RSET(self, arg: str) -> None:

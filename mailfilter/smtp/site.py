@@ -53,6 +53,13 @@ class Site:
                 await asyncio.sleep(spent)
             return result
 
+    async def take_turn(self, spent: float) -> None:
+        """Between the pieces of a long upload, given the CPU time of the last. However many
+        uploads there are, one piece runs at a time, and a slow one is followed by a pause.
+        """
+        async with self._large_lane:
+            await asyncio.sleep(min(spent, _SLOW_SECONDS) if spent > _SLOW_SECONDS / 4 else 0)
+
     def upstream_failed(self, error: UpstreamError, client: Ip) -> Reply:
         self.counters.add("upstream")
         log("upstream_error", upstream=self.settings.upstream, client=client, cause=error)

@@ -3,6 +3,7 @@
 An input leaves the drop folder last, so a crash at any point only means that it is read again.
 """
 
+import importlib
 import itertools
 import os
 import pickle
@@ -135,7 +136,10 @@ def _free_name(folder: Path, name: str) -> Path:
 def main() -> int:
     """Settings and paths come from the daemon on stdin; stdout gets how many failed, or the error."""
     os.nice(15)  # mail comes first
-    settings, paths = pickle.load(sys.stdin.buffer)
+    importlib.import_module("mailfilter.training.recipe")  # while the daemon waits for the drop
+    if not (order := sys.stdin.buffer.read()):  # the daemon is gone
+        return 0
+    settings, paths = pickle.loads(order)
     try:
         print(sum(bool(receipt.failure) for receipt in run(settings, paths)))
     except (UserError, OSError) as error:

@@ -24,8 +24,9 @@ _BOOSTS = ((200, 1000), (1.8, 3.0))
 _HARD = 0.25  # an example is hard below this share of the typical margin
 _DECAY = 0.6  # later rounds add less, or the rounds would swing between the labels
 _SHARPNESS = 6
-_CORRECTION = 0.35  # its share of the blend
-_CORRECTED_EXAMPLES = 1000  # of each label, the hardest; easy ones would not move the SVM
+# The correction's share of the blend, likewise. With few examples it does no good on the whole.
+_CORRECTIONS = ((200, 600), (0.0, 0.3))
+_CORRECTED_EXAMPLES = 500  # of each label, the hardest; easy ones would not move the SVM
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,8 @@ def fit_weights(blocks: list[Block], strength: Vector, counts: Vector) -> Fitted
     masses = [block.scale * (block.present @ strength) for block in blocks]
     emphasis = [np.ones_like(block.scale) for block in blocks]
     margins = emphasis
-    boost = float(np.interp(sum(len(block.rows) for block in blocks), *_BOOSTS))
+    size = sum(len(block.rows) for block in blocks)
+    boost, blend = (float(np.interp(size, *table)) for table in (_BOOSTS, _CORRECTIONS))
     for round_ in range(ROUNDS + 1):
         shares = _balanced(blocks, emphasis, masses)
         totals = [np.zeros_like(strength), np.zeros_like(strength)]
@@ -57,9 +59,9 @@ def fit_weights(blocks: list[Block], strength: Vector, counts: Vector) -> Fitted
             ]
     ratios = np.log(smoothed[1] / smoothed[0]) * seen
     weights = _unit_gap(blocks, strength, ratios)
-    if _CORRECTION and ratios.any():
+    if blend and ratios.any():
         correction = _unit_gap(blocks, strength, _svm(blocks, margins, strength, ratios))
-        weights = (1 - _CORRECTION) * weights + _CORRECTION * correction
+        weights = (1 - blend) * weights + blend * correction
     return Fitted([total * strength for total in totals], weights, seen)
 
 

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 import pytest
 import trustme
 
-from mailfilter import config
 from mailfilter.cli import COMMANDS
+from mailfilter.config import loading
 from mailfilter.state import shipped
 from tests.support.mail import HAM, SPAM, as_mbox, made_up, mailbox, message
 from tests.support.site import COMMAND
@@ -116,13 +116,13 @@ def test_init_writes_settings_once_and_prints_the_tested_snippet(site, placement
         shipped(f"config/postfix/{placement}.cf").read_text()
         in site.run("init", "--placement", placement).stdout
     )
-    settings = config.load(site.config)
+    settings = loading.load(site.config)
     assert (
         (settings.thresholds.reject is None) == settings.after_queue == (placement == "after-queue")
     )
     assert (settings.listen.port == 25) == settings.proxy_protocol == (placement == "port-25")
     assert "left alone" in site.run("init", status=1).stderr
-    assert config.load(site.config) == settings
+    assert loading.load(site.config) == settings
 
 
 def test_doctor_names_each_failure_with_a_fix(trained, recorder):

@@ -36,7 +36,7 @@ def test_no_accepted_mail_is_lost_while_processes_are_killed(trained, postfix):
                         mailbox("ham", range(10**6 + 5 * drops, 10**6 + 5 * drops + 5)),
                     )
                     drops += 1
-                    wait_for(lambda: trained.children("job"))
+                    wait_for(lambda: trained.status()["daemon"]["training"])
                 time.sleep(chance.uniform(0.1, 1))
                 kills[victim] += load.running
                 if victim == "mta":

@@ -82,13 +82,12 @@ def test_a_refused_drop_changes_nothing_and_gives_the_command(trained):
 def test_killing_the_trainer_at_any_point_loses_nothing(trained, recorder):
     trained.start(upstream=recorder.port)
     data = mailbox("ham", range(300, 900))
-    drop(trained, "ham/more", data)
-    for delay in (0.1, 0.7, 1.6):
-        wait_for(lambda: trained.children("job") or (trained.state / "drop/done/more").exists())
+    dropped = drop(trained, "ham/more", data)
+    for delay in (0, 0.3, 0.7):
+        wait_for(lambda: trained.status()["daemon"]["training"] or not dropped.exists())
         time.sleep(delay)
         for pid in trained.children("job"):
             os.kill(pid, signal.SIGKILL)
-        wait_for(lambda: not trained.children("job"))
         assert send(trained.port, HAM).startswith("250")
         assert trained.examples() in ((230, 230), (830, 230))
     trained.receipt("more")

@@ -7,7 +7,7 @@ import urllib.request
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from mailfilter import config
+from mailfilter.config import loading
 from mailfilter.state import shipped
 from mailfilter.training.progress import silently
 from mailfilter.training.receipt import Lesson
@@ -26,7 +26,7 @@ def model_in_use(site, recorder):
 
 def test_twenty_model_swaps_under_load_fail_no_transaction(site, recorder):
     site.run("learn", *(site.write(label, mailbox(label, range(30))) for label in ("ham", "spam")))
-    settings = config.load(site.start(upstream=recorder.port, workers=2).config)
+    settings = loading.load(site.start(upstream=recorder.port, workers=2).config)
     with Load(site.port, 3) as load, Client(site.port) as lasting:
         for number in range(20):
             with training(settings, silently) as db:  # here, to import scikit-learn only once

@@ -1,0 +1,132 @@
+"""Measure mailfilter and its peers in one run, on one core.
+
+    python -m benchmarks.side_by_side speed CORPUS...      CPU and memory, as a median of runs
+    python -m benchmarks.side_by_side accuracy CORPUS...   the peers' 1-AUC %, for accuracy.json
+
+It needs root and Debian's rspamd, redis-server, postfix, spampd, spamd and bogofilter.
+"""
+
+import argparse
+import json
+import os
+import random
+import statistics
+import sys
+from pathlib import Path
+
+from sklearn.metrics import roc_auc_score
+
+from benchmarks.peers.bogofilter import Bogofilter
+from benchmarks.peers.harness import HOST, LABELS, SINK_PORT, SMTP_PORT, Peer
+from benchmarks.peers.measuring import isolate, measure_smtp, measured
+from benchmarks.peers.rspamd import Rspamd, RspamdBayes
+from benchmarks.peers.spamassassin import SpamAssassin, SpamAssassinBayes
+
+NOT_THE_FILTER = ("master", "postfix", "smtp-sink")
+
+
+class Mailfilter(Peer):
+    """One worker, and rejection off so that every message makes the whole trip."""
+
+    def _start(self):
+        settings = (
+            f"listen: {HOST}:{SMTP_PORT}\nupstream: {HOST}:{SINK_PORT}\n"
+            "state_dir: state\nworkers: 1\nthresholds: {reject: null}"
+        )
+        self.command = (
+            sys.executable,
+            "-m",
+            "mailfilter",
+            "--config",
+            self._write("mailfilter.yaml", settings),
+        )
+
+    def train(self, paths, label):
+        self._run(*self.command, "learn", f"--{label}", paths[0].parent)
+
+    def train_mixed(self, entries):
+        self._run(*self.command, "learn", entries[0][1].parents[1])
+
+    def _scan(self, paths):
+        lines = self._run(*self.command, "score", "--json", *paths).splitlines()
+        return [{"log_odds": json.loads(line)["log_odds"]} for line in lines]
+
+    def start_smtp(self):
+        self.spawn("mailfilter", SMTP_PORT, *self.command, "serve")
+
+
+def entries(corpus, part):
+    found = [
+        (label, path) for label in LABELS for path in sorted((corpus / part / label).iterdir())
+    ]
+    random.Random(0).shuffle(found)
+    return found
+
+
+def cost(peer, corpus, messages):
+    """CPU and memory are the filter's own. Wall time is the whole path: for rspamd, Postfix too."""
+    train, test = entries(corpus, "train"), [path for _, path in entries(corpus, "test")]
+    with peer:
+        with measured(peer, len(train)) as learning:
+            peer.train_mixed(train)
+        smtp = measure_smtp(peer, (test * 10)[:messages])
+    assert not isinstance(peer, Mailfilter) or set(smtp["replies"]) == {250}
+    return {
+        "smtp_cpu_ms": sum(
+            v for k, v in smtp["cpu_ms_per_message"].items() if k not in NOT_THE_FILTER
+        ),
+        "smtp_wall_ms": 1000 / smtp["messages_per_s"],
+        "learn_cpu_ms": sum(learning["cpu_ms_per_message"].values()),
+        "memory_mib": sum(v for k, v in smtp["pss_mib"].items() if k not in NOT_THE_FILTER),
+    }
+
+
+def speed(corpus, options):
+    peers = {
+        "mailfilter": (Mailfilter, 1000),
+        "rspamd": (lambda: Rspamd(learn_all=True), 1000),
+        "spampd": (SpamAssassin, 200),
+    }
+    for name in options.only or peers:
+        make, messages = peers[name]
+        runs = [cost(make(), corpus, messages) for _ in range(options.runs)]
+        medians = {key: round(statistics.median(run[key] for run in runs), 2) for key in runs[0]}
+        print(corpus.name, name, json.dumps(medians), flush=True)
+
+
+def accuracy(corpus, options):
+    peers = {
+        "bogofilter": Bogofilter(),
+        "spamassassin-bayes": SpamAssassinBayes(),
+        "rspamd-bayes": RspamdBayes(),
+        "rspamd-bayes-learn-all": RspamdBayes(learn_all=True),
+    }
+    labels, paths = zip(*entries(corpus, "test"), strict=True)
+    errors = {}
+    for name in options.only or peers:
+        with peers[name] as peer:
+            peer.train_mixed(entries(corpus, "train"))
+            errors[name] = round(100 - 100 * roc_auc_score(labels, peer.score(paths)), 4)
+    print(f'"{corpus.name}": {json.dumps(errors)}', flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("what", choices=("speed", "accuracy"))
+    parser.add_argument(
+        "corpora", type=lambda text: Path(text).resolve(), nargs="+", metavar="CORPUS"
+    )
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--only", action="append", metavar="FILTER")
+    options = parser.parse_args()
+    isolate()
+    os.umask(0o022)
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    for corpus in options.corpora:
+        {"speed": speed, "accuracy": accuracy}[options.what](corpus, options)
+
+
+if __name__ == "__main__":
+    main()
