@@ -17,7 +17,7 @@ from tests.support import OUTSIDER, wait_for
 from tests.support.hostile import hostile_messages
 from tests.support.mail import HAM, multipart
 from tests.support.postfix import Postfix, snippet
-from tests.support.wire import Client, crlf, framed
+from tests.support.wire import Client, Recorder, crlf, framed
 
 
 def workers(bench):
@@ -93,8 +93,11 @@ def connections(bench):
 
 
 def hostile(bench):
-    """Into Postfix: smtp-sink has one thread, and would itself hold the small message up."""
-    mta = bench.stack.enter_context(Postfix(virtual_transport="discard"))
+    """Into a sink with a thread for each connection: smtp-sink has one, and Postfix waits for the
+    disk, so either would itself hold the small message up.
+    """
+    mta = bench.stack.enter_context(Recorder())
+    mta.discarding = True
     site = bench.site().start(upstream=mta.port)
     worst = {}
     attachment = multipart(b"Content-Type: image/png\n\n" + base64.encodebytes(bytes(18_000_000)))

@@ -35,6 +35,7 @@ _SUPPLIED = re.compile(
 )
 _BARE_FROM = re.compile(rb"From: [^\s<]+")
 _BARE_CR = re.compile(rb"\r(?![\r\n])")
+_BARE_CR_LIMIT = 5000  # further ones are dropped, which is quicker
 _QUOTED_FROM = re.compile(rb"\n>+From ")
 
 
@@ -60,7 +61,7 @@ def _is_field(raw: bytes) -> bool:
 def canonical(raw: bytes) -> bytes:
     message = without_envelope(raw[:READ_LIMIT])
     if b"\r" in message:  # Postfix drops the CRs before a line end, and makes a space of another
-        message = _BARE_CR.sub(b" ", message).replace(b"\r", b"")
+        message = _BARE_CR.sub(b" ", message, _BARE_CR_LIMIT).replace(b"\r", b"")
     header, body = split_header(message)
     fields = [b"%b: %b\n" % field for field in _SENDER_FIELD.findall(b"\n" + header)]
     _drop_supplied(fields)

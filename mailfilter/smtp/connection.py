@@ -3,6 +3,7 @@
 import asyncio
 import re
 
+from mailfilter.smtp.deadline import Deadline
 from mailfilter.smtp.replies import Reply
 
 _REPLY = re.compile(rb"(?:[2-5]\d\d-[^\n]*\n)*+[2-5]\d\d(?: [^\n]*|\r?)\n")
@@ -27,6 +28,7 @@ class Connection(asyncio.Protocol):
         self.closed = False
         self._loop = asyncio.get_running_loop()
         self._transport: asyncio.Transport
+        self._deadline = Deadline(self._give_up)
         self._buffer = b""
         self._reply: asyncio.Future[Reply] = self._loop.create_future()  # first, the greeting
         self._writable: asyncio.Future[None] | None = None
@@ -61,14 +63,14 @@ class Connection(asyncio.Protocol):
         return self._transport
 
     async def reply(self, seconds: float) -> Reply:
-        timer = self._loop.call_later(seconds, self._give_up, seconds)
+        self._deadline.set(seconds)
         try:
             return await self._reply
         except asyncio.CancelledError:
             self.abort()  # the late reply would be taken for the next one
             raise
         finally:
-            timer.cancel()
+            self._deadline.lift()
 
     async def ask(self, line: bytes, seconds: float, end: bytes = b"\r\n") -> Reply:
         self._write(line + end)
@@ -93,6 +95,7 @@ class Connection(asyncio.Protocol):
 
     def abort(self, error: UpstreamError | None = None) -> None:
         self.closed = True
+        self._deadline.cancel()
         self._transport.abort()
         self.resume_writing()
         if not self._reply.done():
@@ -104,5 +107,5 @@ class Connection(asyncio.Protocol):
             raise Closed("it closed the connection")
         self._transport.write(data)
 
-    def _give_up(self, seconds: float) -> None:
-        self.abort(UpstreamError(f"no reply in {seconds} s"))
+    def _give_up(self) -> None:
+        self.abort(UpstreamError("it did not reply in time"))

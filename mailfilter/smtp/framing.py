@@ -18,15 +18,15 @@ class Decoder:
 
     def feed(self, chunk: bytes) -> bytes:
         data = self._held + chunk
-        dot = _first_leading_dot(data)
-        end = data.find(_END, max(dot - 2, 0))
+        leading_dots = _before_dots(data).count(b"\n")
+        end = data.find(_END) if leading_dots else -1
         if end >= 0:
             data, self.rest = data[: end + 2], data[end + len(_END) :]
         else:
             undecided = _START_OF_END.search(data, max(len(data) - 4, 0))
             cut = undecided.start() if undecided else len(data)
             data, self._held = data[:cut], data[cut:]
-        if dot < len(data):
+        if leading_dots > (end >= 0):
             data = b"\r\n".join(data.split(b"\r\n."))
         if _has_bare_lf(data):
             data = data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
@@ -35,10 +35,10 @@ class Decoder:
         return data
 
 
-def _first_leading_dot(data: bytes) -> int:
-    """Where a dot first follows a control character, or the length. Far quicker than `find`."""
-    array = np.frombuffer(data + b"\n.", np.uint8)
-    return min(int(((array[1:] == 46) & (array[:-1] <= 13)).argmax()) + 1, len(data))
+def _before_dots(data: bytes) -> bytes:
+    """The byte before each dot. One quick pass spares most mail several slow ones."""
+    array = np.frombuffer(data, np.uint8)
+    return array.take(np.flatnonzero(array[1:] == 46)).tobytes()
 
 
 def _has_bare_lf(data: bytes) -> bool:
@@ -54,11 +54,12 @@ class Encoder:
 
     def feed(self, data: bytes, last: bool) -> bytes:
         data = self._held + data
-        if _first_leading_dot(data) < len(data):
-            if b"\r." in data:  # an MTA that takes a bare CR for a line end could see the end here
-                for lone_dot in (b"\r.\r", b"\r.\r", b"\r.\n"):  # twice, as they can overlap
-                    data = data.replace(lone_dot, b"\r\n" + lone_dot[1:])
-            data = data.replace(b"\n.", b"\n..")
+        before_dots = _before_dots(data)
+        if b"\r" in before_dots:  # an MTA that takes a bare CR for a line end could see the end
+            for lone_dot in (b"\r.\r", b"\r.\r", b"\r.\n"):  # twice, as they can overlap
+                data = data.replace(lone_dot, b"\r\n" + lone_dot[1:])
+        if b"\r" in before_dots or b"\n" in before_dots:
+            data = b"\n..".join(data.split(b"\n."))
         if last:
             return data + b".\r\n"
         self._held = data[-2:]

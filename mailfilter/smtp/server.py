@@ -14,6 +14,7 @@ from aiosmtpd.smtp import SMTP
 
 from mailfilter.log import fault, log
 from mailfilter.smtp import replies
+from mailfilter.smtp.deadline import Deadline
 from mailfilter.smtp.replies import Reply
 
 COMMAND_LIMIT = 4096
@@ -44,6 +45,8 @@ class Server(SMTP):
         self.encrypted = False
         self.waiting_on_us = False  # the client is not idle while it waits for our reply
         self._replies = 0
+        self._deadline = Deadline(self._timeout_cb)
+        self._timeout_handle = self._deadline  # type: ignore[assignment]  # aiosmtpd cancels it
 
     def __dir__(self) -> list[str]:
         """aiosmtpd finds commands by inspecting all members anew for each connection."""
@@ -113,8 +116,10 @@ class Server(SMTP):
             transport.close()
 
     def allow_silence(self, seconds: float | None = None) -> None:
-        if self.transport is not None:
-            self._reset_timeout(seconds)
+        self._deadline.set(seconds or self._timeout_duration)
+
+    def _reset_timeout(self, duration: float | None = None) -> None:
+        self.allow_silence(duration)
 
     def farewell(self) -> Reply:
         return replies.IDLE

@@ -101,6 +101,7 @@ class Recorder(socketserver.ThreadingTCPServer):
     def __init__(self, extensions=("8BITMIME", "SMTPUTF8", "DSN", "SIZE")):
         self.extensions = list(extensions)
         self.replies = {}  # by the start of a command, "greeting" or "."; None hangs up
+        self.discarding = False
         self.commands, self.messages = [], []
         self.port = free_port()
         super().__init__((HOST, self.port), _Conversation)
@@ -141,7 +142,11 @@ class _Conversation(socketserver.StreamRequestHandler):
         return reply
 
     def receive(self):
-        lines = []
+        lines, tail = [], b""
+        while self.server.discarding and (chunk := self.rfile.read1(2**20)):
+            if (tail := tail[-4:] + chunk[-5:]).endswith(b"\r\n.\r\n"):
+                self.answer(".", "250 2.0.0 Discarded")
+                return
         for line in self.rfile:
             if line.rstrip(b"\r\n") == b"." and line.endswith(b"\n"):
                 self.server.messages.append(b"".join(lines))
