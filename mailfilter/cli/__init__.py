@@ -26,6 +26,7 @@ COMMANDS = {
     "explain": "show the clues behind one verdict",
     "evaluate": "measure error rates on held-out mail",
     "export": "write the examples out as mailboxes",
+    "backup": "copy the examples and their history into one file",
 }
 _CONFIG_HELP = "settings file (default: $MAILFILTER_CONFIG, else /etc/mailfilter/mailfilter.yaml)"
 

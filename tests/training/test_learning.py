@@ -16,6 +16,7 @@ from mailfilter.model.scorer import Scorer
 from mailfilter.policy import Envelope
 from mailfilter.screening import screen
 from mailfilter.state import shipped
+from tests.support import wait_for
 from tests.support.mail import HAM, SPAM, as_mbox, made_up, mailbox, message
 
 
@@ -247,3 +248,13 @@ def test_examples_that_cannot_be_told_apart_give_no_verdict(site, body):
             ),
         )
     assert site.score(message("a@b", "x", body))["verdict"] == "unsure"
+
+
+def test_a_backup_beside_the_daemon_restores_the_model(trained, new_site):
+    trained.start().run("backup", backup := trained.folder / "backup.db")
+    assert "not a backup" in trained.run("backup", trained.config, status=1).stderr
+    restored = new_site("restored")
+    restored.write("state/examples.db", backup.read_bytes())
+    restored.start()
+    wait_for(lambda: restored.score(SPAM) == trained.score(SPAM))
+    assert backup.stat().st_mode & 0o077 == 0
