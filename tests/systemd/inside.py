@@ -77,7 +77,7 @@ def main():
     master = MASTER.read_text()
     sh("useradd -m ann && echo ann:secret | chpasswd")
     sh(
-        "postconf -e inet_interfaces=loopback-only mydestination=localhost default_transport=discard smtpd_peername_lookup=no"
+        "postconf -e inet_protocols=ipv4 inet_interfaces=loopback-only mydestination=localhost default_transport=discard smtpd_peername_lookup=no"
     )
     sh("systemd/install")
     until(
