@@ -27,7 +27,8 @@ def percent(scores, *actions):
 
 def whole_corpora(corpora, scratch):
     print(
-        "| Corpus | 1-AUC % | Best peer | Times better | Ham flagged, rejected | Spam flagged, rejected |"
+        "| Corpus | 1-AUC % | Best peer | Times better | Ham flagged, rejected | "
+        "Spam flagged, rejected |"
     )
     ratios, pooled, rejectable = [], defaultdict(list), defaultdict(list)
     for corpus in corpora:
@@ -54,11 +55,13 @@ def whole_corpora(corpora, scratch):
         print(f"times better: {statistics.geometric_mean(ratios):.2f}, worst {min(ratios):.2f}")
     for label in LABELS:
         print(
-            f"{label} flagged or rejected: {percent(pooled[label], 'flag', 'reject'):.2f}% of {len(pooled[label])}"
+            f"{label} flagged or rejected: "
+            f"{percent(pooled[label], 'flag', 'reject'):.2f}% of {len(pooled[label])}"
         )
         if rejectable[label]:
             print(
-                f"{label} rejected: {percent(rejectable[label], 'reject'):.3f}% of {len(rejectable[label])}"
+                f"{label} rejected: {percent(rejectable[label], 'reject'):.3f}% of "
+                f"{len(rejectable[label])}"
             )
 
 
@@ -68,7 +71,8 @@ def foreign_ham(corpora, scratch, home):
         if corpus.name != home:
             scores = site.scores(corpus / "train/ham") + site.scores(corpus / "test/ham")
             print(
-                f"trained on {home}, ham of {corpus.name}: {percent(scores, 'reject'):.2f}% rejected, {percent(scores, 'flag'):.1f}% flagged",
+                f"trained on {home}, ham of {corpus.name}: {percent(scores, 'reject'):.2f}% "
+                f"rejected, {percent(scores, 'flag'):.1f}% flagged",
                 flush=True,
             )
 

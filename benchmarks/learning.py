@@ -69,7 +69,8 @@ def large_store(bench):
         lambda: busy.extend(latencies(site.port, bench.mail, lambda n: n % 50 or not is_live()))
     )
     print(
-        f"  a correction is live after {elapsed:.0f} s under load; 99th percentile {p99(calm):.1f} ms before, {p99(busy):.1f} ms meanwhile"
+        f"  a correction is live after {elapsed:.0f} s under load; 99th percentile "
+        f"{p99(calm):.1f} ms before, {p99(busy):.1f} ms meanwhile"
     )
     _commands(site)
 
@@ -103,5 +104,6 @@ def hook(bench):
             for raw in bench.mail[:200]
         ]
     print(
-        f"the Dovecot hook: {1000 * statistics.median(times):.0f} ms, at worst {1000 * max(times):.0f}"
+        f"the Dovecot hook: {1000 * statistics.median(times):.0f} ms, at worst "
+        f"{1000 * max(times):.0f}"
     )

@@ -31,7 +31,8 @@ def workers(bench):
         rates[count] = 15_000 / elapsed * count / left
         own = max(map(private_memory, site.children("worker")))
         print(
-            f"{count} workers: {15_000 / elapsed:.0f} messages/s on the {left:.2f} CPUs left to them; {memory(site)} MiB in all, {own:.0f} private to a worker"
+            f"{count} workers: {15_000 / elapsed:.0f} messages/s on the {left:.2f} CPUs left "
+            f"to them; {memory(site)} MiB in all, {own:.0f} private to a worker"
         )
         site.stop()
     print(f"two workers, per CPU left: {rates[2] / rates[1]:.2f}x one")
@@ -52,7 +53,8 @@ def sizes(bench):
             before = cpu(site.process.pid)
             flood(site.port, [raw], count, 1)
             print(
-                f"{size:>10,} bytes of {name}: {1000 * (cpu(site.process.pid) - before) / count:.1f} ms of CPU"
+                f"{size:>10,} bytes of {name}: "
+                f"{1000 * (cpu(site.process.pid) - before) / count:.1f} ms of CPU"
             )
     site.stop()
 
@@ -75,7 +77,9 @@ def port_25(bench):
                     assert client.send(crlf(raw)).startswith("250")
             each = 1000 / len(bench.mail[:1000])
             print(
-                f"port 25 into Postfix, {'with' if tls else 'without'} STARTTLS: {each * (cpu(site.process.pid) - before):.2f} ms of CPU, {each * (time.perf_counter() - started):.1f} ms in all"
+                f"port 25 into Postfix, {'with' if tls else 'without'} STARTTLS: "
+                f"{each * (cpu(site.process.pid) - before):.2f} ms of CPU, "
+                f"{each * (time.perf_counter() - started):.1f} ms in all"
             )
         site.stop()
 

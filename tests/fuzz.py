@@ -1,10 +1,11 @@
 """Fuzz one of our parsers with atheris (`pip install atheris`). Each find belongs in a test.
 
-python -m tests.fuzz {smtp,stamping,proxy,mailbox,mail} -max_total_time=600
+python -m tests.fuzz {smtp,stamping,proxy,mailbox,mail} MINUTES
 """
 
 import asyncio
 import logging
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -61,18 +62,20 @@ def main():
         words.write_text(
             "".join('"' + "".join(f"\\x{byte:02x}" for byte in word) + '"\n' for word in _WORDS)
         )
-        atheris.Setup(
-            [
-                sys.argv[0],
-                str(seeds),
-                f"-dict={words}",
-                "-max_len=2048",
-                "-timeout=10",
-                *sys.argv[2:],
-            ],
-            TARGETS[sys.argv[1]],
-        )
-        atheris.Fuzz()
+        options = [
+            str(seeds),
+            f"-dict={words}",
+            "-max_len=2048",
+            "-timeout=10",
+            "-rss_limit_mb=6000",
+        ]
+        # atheris leaks memory with each input, so it runs in rounds that share their corpus.
+        for _ in range(int(sys.argv[2]) * 2):
+            if not (pid := os.fork()):
+                atheris.Setup([sys.argv[0], *options, "-max_total_time=30"], TARGETS[sys.argv[1]])
+                atheris.Fuzz()
+            if os.waitpid(pid, 0)[1]:
+                sys.exit("found one")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ def made_of(*pieces, most=40):
     return st.lists(st.sampled_from(pieces) | st.binary(max_size=4), max_size=most).map(b"".join)
 
 
-LINES = made_of(b"\r\n", b"\r\n", b"\n", b"\r", b".", b" ", b"\t", b":", b"\0", b"X-Spam-Flag", b"x-spam-verdict:", b"X-Spam-Probability :", b"Subject: a", b"y" * 100, b" " * 70)  # fmt: skip
+LINES = made_of(b"\r\n", b"\r\n", b"\n", b"\r", b".", b" ", b"\t", b"\r:", b":", b"\0", b"X-Spam-Flag", b"x-spam-verdict:", b"X-Spam-Probability :", b"Subject: a", b"y" * 100, b" " * 70)  # fmt: skip
 MIME = made_of(
     b"\n", b"\n\n", b"Content-Type: ", b"multipart/mixed; boundary=b", b"\n--b\n", b"\n--b--\n", b"text/html", b"message/rfc822",
     b"; charset=", b"utf-16", b"utf-7", b"hex", b"; name*0*=", b"; name*", b"''%", b"\nContent-Transfer-Encoding: base64", b"\nSubject: ",

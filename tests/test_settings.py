@@ -48,7 +48,10 @@ def test_the_annotated_file_explains_every_key_with_its_default(load):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_as_people_save_and_type_it(load, tmp_path, encoding):
-    text = '---\r\nthresholds:\r\n    flag: "95e-2"  # ä\r\n    reject:\r\nlisten: 10:25\r\nlimits: {message_size: 10M}\r\ntrusted_peers: ::1\r\nstate_dir: here\r\ntraining: No'
+    text = (
+        '---\r\nthresholds:\r\n    flag: "95e-2"  # ä\r\n    reject:\r\nlisten: 10:25\r\nlimits: '
+        "{message_size: 10M}\r\ntrusted_peers: ::1\r\nstate_dir: here\r\ntraining: No"
+    )
     settings = load(text, encoding)
     assert settings.thresholds == config.Thresholds(0.95, None)
     assert (settings.listen, settings.limits.message_size) == (("10", 25), 10 * 2**20)
@@ -70,6 +73,10 @@ def test_a_file_as_people_save_and_type_it(load, tmp_path, encoding):
         ("thresholds: {reject: 0.8}", "below flag"),
         ("thresholds: 0.9", "`key: value` lines for flag, reject"),
         ("workers: 1\nworkers: 2", "line 2: workers is given twice"),
+        ("thresholds:\nflag: 0.8", "indent it under thresholds"),
+        ("upstream: 127.0.0..1:25", "write host:port"),
+        ('hostname: "\\U00110000"', "not readable as YAML"),
+        ("state_dir: $HOME/mail", "without variables"),
         ("listen: 25", "write host:port"),
         ("upstream: 127.0.0.1:10025", "loop"),
         ("trusted_peers: [0.0.0.0/0]", "open relay"),
@@ -101,8 +108,10 @@ def test_stages_and_thresholds(load):
 
 def test_exceptions_and_the_mildest_recipient(load):
     settings = load(
-        "recipients: [{match: 'sales@*', reject: null}, {match: '*@calm.example', flag: 0.99999, reject: 1}]\n"
-        "thresholds: {flag: 0.8}\nnever_reject: {senders: ['*@friend.example'], clients: [192.0.2.0/24]}"
+        "recipients: [{match: 'sales@*', reject: null}, {match: '*@calm.example', "
+        "flag: 0.99999, reject: 1}]\n"
+        "thresholds: {flag: 0.8}\nnever_reject: {senders: ['*@friend.example'], "
+        "clients: [192.0.2.0/24]}"
     )
 
     def action(*recipients, sender="x@y", client="198.51.100.1"):

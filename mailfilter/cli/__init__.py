@@ -61,6 +61,8 @@ def main() -> int:
     argv = sys.argv[1:] or ["--help"]
     try:
         args = _parser(argv).parse_args(argv)
+        if args.config:  # for our own processes, and for the commands that we suggest
+            os.environ["MAILFILTER_CONFIG"] = str(args.config.absolute())
         status: int = args.run(args)
         sys.stdout.flush()
         return status

@@ -6,7 +6,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from mailfilter.cli.common import settings_of
+from mailfilter.cli.common import require, settings_of
 from mailfilter.errors import UserError
 from mailfilter.state import State, sync_folder
 from mailfilter.training import database, history
@@ -22,6 +22,7 @@ def run(args: argparse.Namespace) -> int:
         raise UserError(f"there is nothing to back up: {state.database} does not exist")
     if target.exists() and (target.samefile(state.database) or not _is_database(target)):
         raise UserError(f"{target} exists and is not a backup; name another file")
+    require([target.parent])
     os.umask(0o077)  # this is people's mail
     draft = target.with_name(f".{target.name}.tmp")
     draft.unlink(missing_ok=True)

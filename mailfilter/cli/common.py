@@ -83,14 +83,14 @@ def add_labelled_paths(parser: argparse.ArgumentParser) -> None:
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     """A bar on a terminal, and a line now and then elsewhere. Short work shows nothing."""
-    due, shown = time.monotonic() + 0.5, ""
-    bar = task = None
     on_terminal = sys.stderr.isatty()
+    due, shown = time.monotonic() + (0.5 if on_terminal else 10), ""
+    bar = task = None
 
     def report(what: str, done: int, total: int | None) -> None:
         nonlocal due, shown, bar, task
         now, is_wait = time.monotonic(), what.startswith("Waiting")
-        if now < due and not is_wait and (what == shown or not shown):
+        if now < due and not is_wait and (what == shown or not shown or not on_terminal):
             return
         due, what = now + (0.1 if on_terminal else 10), printable(what)
         count = f"{done}/{total}" if total else f"{done} messages" if done else ""

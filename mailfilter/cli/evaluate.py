@@ -19,10 +19,10 @@ from mailfilter.errors import UserError
 from mailfilter.mailboxes import Found, Label
 from mailfilter.model.scorer import Scorer
 from mailfilter.state import State, write_private
-from mailfilter.training import database
+from mailfilter.training import database, dataset
 from mailfilter.training.progress import Progress
+from mailfilter.training.reading import labelled_messages
 from mailfilter.training.receipt import Lesson, Receipt
-from mailfilter.training.teaching import labelled_messages
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,6 +38,12 @@ def arguments(parser: argparse.ArgumentParser) -> None:
         help="repeat it to compare recipes on the same split",
     )
     parser.add_argument("--html", type=Path, metavar="FILE", help="also write a report with charts")
+    parser.add_argument(
+        "--suspects",
+        type=Path,
+        metavar="FOLDER",
+        help="save the stored examples that seem mislabelled, to read and to learn again",
+    )
     parser.add_argument("--json", action="store_true", help="one JSON object for each recipe")
 
 
@@ -60,11 +66,19 @@ def run(args: argparse.Namespace) -> int:
             else:
                 trial = trials.cross_validation(db, recipe, progress)
             results.append((trial, summary.summarize(trial, settings.thresholds, db)))
+        if args.suspects:
+            args.suspects.mkdir(0o700, exist_ok=True)
+            for suspect in results[0][1].suspects:
+                if suspect.example:
+                    name = f"{suspect.example}-labelled-{suspect.label}.eml"
+                    write_private(args.suspects / name, dataset.text_of(db, suspect.example))
     texts = (
         json.dumps(dataclasses.asdict(figures)) if args.json else report.as_text(figures)
         for _, figures in results
     )
     print(*texts, sep="\n" if args.json else "\n\n")
+    if len(results) > 1 and not args.json:
+        print(report.comparison([figures for _, figures in results]))
     if args.html:
         write_private(args.html, report.as_html(results).encode())  # it names senders and subjects
     return 0
@@ -76,6 +90,6 @@ def _read(
     for receipt in map(Receipt, lessons):
         yield from labelled_messages(receipt, settings, progress)
         if receipt.failure:
-            raise UserError(f"{receipt.lesson.path}: {receipt.failure}")
+            raise UserError(f"{receipt.lesson.path}: {receipt.problem(receipt.lesson.path)}")
         for reason, count in receipt.skipped.items():
             warn(f"{receipt.lesson.path}: {count} skipped: {reason}")

@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import json
+import re
 from itertools import islice
 from pathlib import Path
 
@@ -19,7 +20,12 @@ from mailfilter.screening import screen
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("path", type=Path, metavar="PATH", help="one message; - is stdin")
+    parser.add_argument(
+        "path",
+        type=Path,
+        metavar="PATH",
+        help="one message, or a source that `score` printed; - is stdin",
+    )
     parser.add_argument(
         "--top", type=int, default=20, metavar="N", help="how many clues to list (default: 20)"
     )
@@ -28,13 +34,22 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = settings_of(args)
-    require([args.path])
-    messages = list(islice(messages_in(args.path, settings, []), 2))
+    # `score` calls the third message of a mailbox NAME:3, and one in an archive NAME/MEMBER.
+    containers = (args.path, Path(re.sub(r":\d+$", "", str(args.path))), *args.path.parents)
+    path = next((path for path in containers if path.is_file()), args.path)
+    require([path])
+    found = (
+        m
+        for m in messages_in(path, settings, [])
+        if path == args.path or m.source == str(args.path)
+    )
+    messages = list(islice(found, 2 if path == args.path else 1))
     if not messages:
-        return 1
+        raise UserError(f"{args.path}: no such message")
     if len(messages) > 1:
         raise UserError(
-            f"{args.path} holds several messages; save one as a file, or use `mailfilter score`"
+            f"{args.path} holds several messages; name one as `mailfilter score` does, "
+            f"such as {messages[0].source}"
         )
     stored = live_model(settings)
     scorer, raw = Scorer(stored.version, stored.weights), messages[0].raw

@@ -42,7 +42,9 @@ def run(args: argparse.Namespace) -> int:
         _write(path, args.placement)
         print(f"Wrote {path}, for the {args.placement} placement.\n")
     snippet = "exim/port-25.conf" if args.mta == "exim" else f"postfix/{args.placement}.cf"
-    print(shipped(f"config/{snippet}").read_text())
+    settings = loading.load(loading.locate(args.config))
+    ports = {"10025": str(settings.listen.port), "10026": str(settings.upstream.port)}
+    print(re.sub("1002[56]", lambda port: ports[port[0]], shipped(f"config/{snippet}").read_text()))
     if not args.print:
         if args.placement == "port-25":
             print("For STARTTLS, set tls.certificate and tls.key in the settings.")

@@ -15,6 +15,7 @@ from mailfilter.errors import UserError
 from mailfilter.policy import held_back
 from mailfilter.service.control import ask_daemon
 from mailfilter.state import State
+from mailfilter.training import drops
 from mailfilter.training.receipt import Lesson
 from mailfilter.training.teaching import teach
 from mailfilter.training.trainer import rebuild, training
@@ -37,10 +38,17 @@ def run(args: argparse.Namespace) -> int:
 
 
 def teach_and_report(settings: Settings, lessons: list[Lesson], force: bool = False) -> int:
+    state = State(settings.state_dir)
     require([lesson.path for lesson in lessons])
     with progress_bar() as progress, training(settings, progress) as db:
         receipts = teach(db, lessons, settings, progress, force)
         rebuild(db, settings, progress)
+        for receipt in receipts:  # a failed drop that has now been learned is a failure no more
+            if (
+                not receipt.failure
+                and (path := receipt.lesson.path.absolute()).parent == state.failed
+            ):
+                drops.strike(db, state, path)
     for receipt in receipts:
         for line in receipt.lines(receipt.lesson.path):
             (warn if receipt.failure else print)(line)
@@ -55,3 +63,9 @@ def announce_model(settings: Settings) -> None:
     stage = version.stage(settings.stages)
     note = held_back(stage, settings)
     print(f"Model {version.id} is live, at stage {stage}{f': {note}' if note else ''}.")
+    if stage != "starter":
+        flag = version.held_out_at(settings.thresholds.flag)
+        print(
+            f"On held-out examples it flags {flag['ham']:.2%} of ham and "
+            f"{flag['spam']:.1%} of spam."
+        )

@@ -47,6 +47,8 @@ def run(args: argparse.Namespace) -> int:
     require(args.paths)
     stored = live_model(settings)
     scorer = Scorer(stored.version, stored.weights)
+    if stored.version.stage(settings.stages) == "starter" and not args.json:
+        warn(f"{settings.state_dir} is at stage starter, so every verdict is unsure")
     failures: list[Path] = []
     for path in args.paths:
         for message in messages_in(path, settings, failures):

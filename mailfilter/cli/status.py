@@ -1,6 +1,7 @@
 """`mailfilter status`."""
 
 import argparse
+import dataclasses
 import json
 from typing import Any
 
@@ -78,19 +79,8 @@ def _gather(settings: Settings) -> dict[str, Any]:
 
 
 def _held_out(version: Version, settings: Settings) -> dict[str, dict[str, float]]:
-    """The share of each label that reached each threshold, or the nearest recorded one."""
-    rates = {}
-    for name, threshold in (
-        ("flag", settings.thresholds.flag),
-        ("reject", settings.thresholds.reject),
-    ):
-        if threshold:
-            at = min(version.held_out["ham"], key=lambda recorded: abs(float(recorded) - threshold))
-            rates[name] = {"threshold": float(at)} | {
-                label: version.held_out[label][at] / count
-                for label, count in version.examples.items()
-            }
-    return rates
+    thresholds = dataclasses.asdict(settings.thresholds).items()
+    return {name: version.held_out_at(at) for name, at in thresholds if at}
 
 
 def _lines(status: dict[str, Any]) -> list[str]:
@@ -114,8 +104,8 @@ def _lines(status: dict[str, Any]) -> list[str]:
         ],
         "Examples": ["{ham} ham, {spam} spam".format(**status["examples"])],
         "Held out": [
-            f"at {name} ({rate['threshold']}): {rate['ham']:.2%} of ham caught wrongly, "
-            f"{1 - rate['spam']:.1%} of spam missed"
+            f"{name} at {rate['threshold']} catches {rate['ham']:.2%} of ham and "
+            f"{rate['spam']:.1%} of spam"
             for name, rate in (model["held_out"] or {}).items()
         ],
         "Today": [

@@ -7,6 +7,7 @@ let a repeated key win in silence.
 import dataclasses
 import difflib
 import os
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,14 @@ def locate(given: Path | None) -> Path | None:
     return SYSTEM_FILE if os.path.lexists(SYSTEM_FILE) else None
 
 
+def command_line(*words: str) -> str:
+    """A command to suggest, which names the settings file if that is not the usual one."""
+    path = locate(None)
+    return shlex.join(
+        ["mailfilter", *words, *([] if path in (None, SYSTEM_FILE) else ["--config", str(path)])]
+    )
+
+
 def load(path: Path | None) -> Settings:
     if path is None:
         return Settings()
@@ -45,7 +54,7 @@ def load(path: Path | None) -> Settings:
         raise SettingsError(f"{path}: no such file; `mailfilter init` writes one") from None
     except OSError as error:
         raise SettingsError(f"{path}: {error.strerror}") from None
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
         raise SettingsError(f"{path}: {_explain(error)}") from None
     except _Mistake as error:
         raise SettingsError(f"{path}: {error}") from None
@@ -80,16 +89,16 @@ def _section(
     keys = {key.name: key for key in dataclasses.fields(kind)}
     if not isinstance(node, yaml.MappingNode):
         raise _Mistake(
-            node, f"{prefix[:-1] or 'the file'} takes `key: value` lines for {', '.join(keys)}"
+            node,
+            f"{prefix[:-1] or 'the file'} takes `key: value` lines for {', '.join(keys)}, "
+            "with a space after the colon",
         )
     found: dict[str, Any] = {}
     # Rules for recipients come last, because they inherit the general thresholds.
     for key, value in sorted(node.value, key=lambda pair: pair[0].value == "recipients"):
         name = key.value if isinstance(key, yaml.ScalarNode) else "?"
         if name not in keys:
-            close = difflib.get_close_matches(name.lower(), keys, 1)
-            fix = f"did you mean {close[0]}?" if close else f"the keys here are {', '.join(keys)}"
-            raise _Mistake(key, f"unknown key {prefix}{name}; {fix}")
+            raise _Mistake(key, f"unknown key {prefix}{name}; {_fix_for(name, keys)}")
         if name in found:
             raise _Mistake(key, f"{prefix}{name} is given twice; keep one")
         about = keys[name].metadata
@@ -113,6 +122,14 @@ def _section(
             node, 'each rule under recipients needs a line such as match: "*@example.org"'
         )
     return kind(**inherited | found)
+
+
+def _fix_for(name: str, keys: dict[str, Any]) -> str:
+    for section, key in keys.items():
+        if name in getattr(key.metadata["read"], "__dataclass_fields__", ()):
+            return f"indent it under {section}"
+    close = difflib.get_close_matches(name.lower(), keys, 1)
+    return f"did you mean {close[0]}?" if close else f"the keys here are {', '.join(keys)}"
 
 
 def _value(about: Any, node: yaml.Node, name: str, base: Path, inherited: dict[str, Any]) -> Any:

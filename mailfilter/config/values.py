@@ -18,7 +18,11 @@ class Address(NamedTuple):
 
 
 def address(text: str) -> Address:
-    found = re.fullmatch(r"(?:\[([\w:.%]+)\]|([\w.-]+)):([0-9]{1,5})", text)
+    found = re.fullmatch(
+        r"(?:\[([\w:%]+(?:\.\w+)*)\]|([\w-]{1,63}(?:\.[\w-]{1,63})*\.?)):([0-9]{1,5})",
+        text,
+        re.ASCII,
+    )
     if not found or not 0 < int(found[3]) < 65536:
         raise ValueError('write host:port, such as 127.0.0.1:10025 or "[::]:25"')
     return Address(found[1] or found[2], int(found[3]))
@@ -69,8 +73,8 @@ def switch(text: str) -> bool:
 
 
 def path(text: str) -> Path:
-    if not text or "\0" in text:
-        raise ValueError("write a path")
+    if not text or "\0" in text or text.startswith("$"):
+        raise ValueError("write a path, without variables")
     try:
         return Path(text).expanduser()
     except RuntimeError:

@@ -94,7 +94,9 @@ class Tour:
         with self._log.open() as log, contextlib.suppress(KeyboardInterrupt):
             log.seek(0, os.SEEK_END)
             while self._daemon.poll() is None:
-                print(log.read(), end="", flush=True)
+                for line in log.readlines():
+                    if "reply_by=mta" not in line:  # the stand-in MTA has announced those
+                        print(line, end="", flush=True)
                 time.sleep(0.2)
 
     def _drop(self, numbers: range, stage: str) -> None:

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mailfilter.config import Settings
+from mailfilter.config.loading import command_line
 from mailfilter.doctor import Finding
 from mailfilter.errors import UserError
 from mailfilter.model import store
@@ -124,7 +125,7 @@ def daemon(settings: Settings) -> Iterator[Finding]:
     report = ask_daemon(State(settings.state_dir))
     if report is None:
         yield Finding(
-            "note", "daemon", "not running; start it with: sudo systemctl start mailfilter"
+            "note", "daemon", f"not running; start the service, or run: {command_line('serve')}"
         )
     elif report["problems"]:
         yield from (

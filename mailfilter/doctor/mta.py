@@ -9,6 +9,7 @@ import subprocess
 from collections.abc import Iterator
 
 from mailfilter.config import Settings
+from mailfilter.config.loading import command_line
 from mailfilter.doctor import Finding
 from mailfilter.policy import may_reject
 from mailfilter.smtp import identity
@@ -19,7 +20,12 @@ from mailfilter.smtp.upstream import GREETING_SECONDS, Upstream
 # Reserved for documentation (RFC 5737 and RFC 2606). They are only named, never contacted.
 _OUTSIDER, _ELSEWHERE = Endpoint(identity.parse_ip("203.0.113.77"), 25025), "example.com"
 _LOOPBACK = Endpoint(identity.parse_ip("127.0.0.1"), 25)
-_LINES = "`mailfilter init --print --placement {}` shows the lines for the MTA"
+
+
+def _lines(placement: str) -> str:
+    return (
+        f"`{command_line('init', '--print', '--placement', placement)}` shows the lines for the MTA"
+    )
 
 
 def upstream(settings: Settings) -> Iterator[Finding]:
@@ -28,7 +34,7 @@ def upstream(settings: Settings) -> Iterator[Finding]:
 
 async def _probe(settings: Settings) -> list[Finding]:
     mta, exposed = Upstream(settings, " ESMTP mailfilter "), _takes_outsiders(settings)
-    lines = _LINES.format(
+    lines = _lines(
         "port-25" if exposed else "after-queue" if settings.after_queue else "before-queue"
     )
     try:
@@ -136,5 +142,5 @@ def postfix(settings: Settings) -> Iterator[Finding]:
         yield Finding(
             "note",
             "Postfix",
-            f"it hands no mail to port {settings.listen.port} yet; {_LINES.format('before-queue')}",
+            f"it hands no mail to port {settings.listen.port} yet; {_lines('before-queue')}",
         )

@@ -44,15 +44,18 @@ def _tables(summary: Summary) -> dict[str, Table]:
 
 
 def as_text(summary: Summary) -> str:
-    lines = [_title(summary)]
-    for title, table in _tables(summary).items():
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines += [
-            "",
-            title,
-            *(("  " + "   ".join(map(str.ljust, row, widths))).rstrip() for row in table),
-        ]
-    return "\n".join(lines)
+    return "\n".join([_title(summary), *(_text_table(*item) for item in _tables(summary).items())])
+
+
+def comparison(summaries: Sequence[Summary]) -> str:
+    rows = [(summary.recipe, *headline(summary).values()) for summary in summaries]
+    return _text_table("Side by side", [("Recipe", *headline(summaries[0])), *rows])
+
+
+def _text_table(title: str, table: Table) -> str:
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    rows = (("  " + "   ".join(map(str.ljust, row, widths))).rstrip() for row in table)
+    return "\n".join(["", title, *rows])
 
 
 def as_html(results: Sequence[tuple[Trial, Summary]]) -> str:

@@ -2,6 +2,7 @@
 
 import sqlite3
 from dataclasses import dataclass
+from email.utils import parseaddr
 
 import numpy as np
 from scipy.special import betaincinv, expit
@@ -33,6 +34,7 @@ class Suspect:
     label: str
     probability: float
     message: str
+    example: int | None  # its id, if it is a stored one
 
 
 @dataclass(frozen=True)
@@ -75,9 +77,11 @@ def summarize(trial: Trial, thresholds: Thresholds, db: sqlite3.Connection) -> S
         Suspect(
             "spam" if is_spam[row] else "ham",
             float(probability[row]),
-            _describe(db, trial.names[row]),
+            _describe(db, name),
+            name if isinstance(name, int) else None,
         )
         for row in np.argsort(-against, kind="stable")[:_SUSPECTS].tolist()
+        for name in [trial.names[row]]
         if against[row] > 0
     ]
     return Summary(
@@ -136,8 +140,8 @@ def _describe(db: sqlite3.Connection, name: int | str) -> str:
         return name
     mail = parse(canonical(dataset.text_of(db, name)))
     words = (
-        mail.raw("date")[:31],
-        mail.header("from")[:60],
+        mail.raw("date")[:16],
+        parseaddr(mail.raw("from"))[1],
         (mail.header("subject") or mail.text)[:70],
     )
     return " | ".join(" ".join(text.split()) for text in words if text)

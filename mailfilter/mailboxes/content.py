@@ -46,7 +46,9 @@ _MAIL_FIELD = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _EMLX = re.compile(rb"(\d{1,10}) *\n(?=[!-9;-~]+:)")
-_NOT_MAIL = "not mail, a mailbox, or a CSV file with columns such as IsSpam,Text"
+_NOT_MAIL = (
+    "not mail, a mailbox, or a CSV file in Unicode or Windows-1252 with columns such as IsSpam,Text"
+)
 _OTHER_FORMATS = {
     b"!BDN": "an Outlook PST file; convert it with readpst",
     b"\xd0\xcf\x11\xe0": "an Outlook or Excel file; save it as .eml or CSV",
@@ -171,9 +173,11 @@ def _is_mail(start: bytes) -> bool:
 
 
 def _message(raw: bytes, place: Place) -> Item:
-    if is_trashed_in_maildir(place.name, place.folder):
-        return Skipped(place.source, DELETED)
-    return Found(place.source, without_envelope(raw), place.folder_label, in_trash=place.in_trash)
+    message = Found(
+        place.source, without_envelope(raw), place.folder_label, in_trash=place.in_trash
+    )
+    trashed = is_trashed_in_maildir(place.name, place.folder)
+    return Skipped(place.source, DELETED, deleted=message) if trashed else message
 
 
 def _mbox(file: IO[bytes], place: Place) -> Iterator[Item]:
@@ -198,8 +202,9 @@ def _unpacked(file: IO[bytes], place: Place, charged: bool = True) -> Iterator[I
 
 def _member(archive: Place, path: str) -> Place | None:
     place = archive
-    for name in PurePosixPath(path.replace("\\", "/").lstrip("/")).parts:
-        if is_bookkeeping(name, place.name):
+    names = PurePosixPath(path.replace("\\", "/").lstrip("/")).parts
+    for depth, name in enumerate(names, 1):
+        if is_bookkeeping(name, place.source, is_folder=depth < len(names)):
             return None
         place = place.enter(name)
     return place
@@ -219,6 +224,8 @@ def _tar(file: IO[bytes], archive: Place) -> Iterator[Item]:
                 )
             elif place and not member.isdir():
                 yield Skipped(place.source, "links are not followed")
+        if tar.fileobj.tell() - tar.offset < tarfile.BLOCKSIZE:  # no closing block
+            raise EOFError
 
 
 def _zip(file: IO[bytes], start: bytes, archive: Place) -> Iterator[Item]:
@@ -230,7 +237,8 @@ def _zip(file: IO[bytes], start: bytes, archive: Place) -> Iterator[Item]:
         )
     with zipfile.ZipFile(file) as zipped:
         if {"[Content_Types].xml", "mimetype"} & set(zipped.namelist()):
-            raise Unreadable("a spreadsheet or other office file; save it as CSV")
+            yield Skipped(archive.source, "a spreadsheet or other office file; save it as CSV")
+            return
         if sum(member.file_size for member in zipped.infolist()) > archive.budget.left:
             raise TooLarge
         for member in zipped.infolist():

@@ -20,6 +20,7 @@ class Skipped:
     source: str
     reason: str
     failure: bool = False  # the user meant this to be read, and it could not be
+    deleted: Found | None = None  # a message that its store marks so; it can still be forgotten
 
 
 Item = Found | Skipped

@@ -29,7 +29,7 @@ _CONTENT_LENGTH = re.compile(rb"\nContent-Length:[ \t]*(\d{1,12})\s", re.IGNOREC
 _QUOTED_FROM = re.compile(rb"\n>(>*From )")
 # Notes of the store that a message came from, which would mislead the next reader.
 _STORE_FIELDS = re.compile(
-    rb"\n(Content-Length|X-Gmail-Labels|X-Mozilla-Status|X-IMAP)(?=:)", re.IGNORECASE
+    rb"\n(Content-Length|X-Gmail-Labels|X-Mozilla-Status2?|X-Status|X-IMAP)(?=:)", re.IGNORECASE
 )
 _CHUNK = 2**20
 _SPAN_LIMIT = 64 * 2**20  # the largest Content-Length that is checked

@@ -12,23 +12,31 @@ MAILDIR_FOLDERS = ("cur", "new")
 # Such a message has often been moved to Junk, so it must not count as what it was.
 DELETED = "deleted in the mail client"
 
-_BOOKKEEPING = re.compile(
-    r"dovecot[-.].*|\.?dovecot\..*|subscriptions|maildirfolder|maildirsize|courier.*|\.imap|\.?sieve"
-    r"|\.(?:mh_sequences|mew-.*|xmhcache|uidvalidity|mbsyncstate.*|notmuch|subscriptions|git|DS_Store)"
-    r"|.*\.(?:msf|plist|emlxpart|part|tmp|lock)|\._.*|__MACOSX|Thumbs\.db|desktop\.ini|table_of_contents"
+_INDEX_FILE = re.compile(
+    r"dovecot[-.](?:index|list\.index|mailbox\.log|uid|keywords|acl|attributes|shared|quota).*"
+    r"|courier(?:imap|pop3)\w*|subscriptions|maildirfolder|maildirsize|table_of_contents"
+    r"|.*\.(?:msf|plist|emlxpart|lock)|\._.*|\.(?!.*\.eml$).*|Thumbs\.db|desktop\.ini"
     r"|(?:msgFilterRules|popstate|rules)\.dat|(?:filterlog|junklog|archive_browser)\.html",
     re.DOTALL,
 )
+_INDEX_FOLDERS = (".imap", ".notmuch", ".git", "__MACOSX", "courierimapkeywords")
 _MAILDIR_NAME = re.compile(r"\d{9,}\.")
-_MOZILLA_STATUS = re.compile(rb"\nX-Mozilla-Status: ([0-9a-fA-F]{4})")
-_EXPUNGED = 0x0008
+# Thunderbird's bits 0x0008 and 0x00200000, and the D flag of UW IMAP, Dovecot and Mutt.
+_DELETION_MARK = re.compile(
+    rb"\nX-(?:Mozilla-Status: \w{3}[89a-fA-F]|Mozilla-Status2: \w\w[2367abefABEF]\w{5}|Status: [A-Z]*D[A-Z]*)\b"
+)
 _GMAIL_LABELS = re.compile(rb"\nX-Gmail-Labels:(.*(?:\n[ \t].*)*)")
 _HEADER_END = re.compile(rb"\n\r?\n")
 
 
-def is_bookkeeping(name: str, folder: str) -> bool:
-    """A store's own file, or a message that is still being delivered to a Maildir."""
-    return bool(_BOOKKEEPING.fullmatch(name) or (folder == "tmp" and _MAILDIR_NAME.match(name)))
+def is_bookkeeping(name: str, source: str, is_folder: bool) -> bool:
+    """A store's own file or folder, or something half copied. `source` is the folder it is in."""
+    if name.endswith((".part", ".tmp")):
+        return True
+    if is_folder:  # Apple Mail keeps a second copy of each attachment
+        return name in _INDEX_FOLDERS or (name == "Attachments" and ".mbox/" in f"{source}/")
+    being_delivered = source.endswith("/tmp") and _MAILDIR_NAME.match(name)
+    return bool(being_delivered or _INDEX_FILE.fullmatch(name))
 
 
 def is_one_message(name: str, folder: str) -> bool:
@@ -50,8 +58,8 @@ def as_stored(message: Found) -> Item:
         return Skipped(message.source, "the message is empty")
     if b"\nX-IMAP:" in header and b"FOLDER INTERNAL DATA" in header:
         return Skipped(message.source, "the mail store's own placeholder")
-    if (status := _MOZILLA_STATUS.search(header)) and int(status[1], 16) & _EXPUNGED:
-        return Skipped(message.source, DELETED)
+    if _DELETION_MARK.search(header):
+        return Skipped(message.source, DELETED, deleted=message)
     if found := _GMAIL_LABELS.search(header):
         names = [
             name.strip()

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from email.header import Header
 from email.parser import HeaderParser
-from itertools import islice
+from itertools import islice, product
 from typing import IO
 
 from mailfilter.mailboxes.items import Found, Item, Skipped, Unreadable
@@ -16,8 +16,16 @@ from mailfilter.message.canonical import READ_LIMIT, split_header
 from mailfilter.message.decoding import decode_field
 
 # In order of preference, without case, spaces or punctuation.
-_LABEL_COLUMNS = ("isspam", "spam", "spamham", "hamspam", "label", "class", "category", "emailtype", "target", "labelnum", "type", "v1")  # fmt: skip
-_TEXT_COLUMNS = ("text", "body", "message", "content", "emailtext", "email", "mail", "v2")
+_LABEL_COLUMNS = (
+    "isspam", "isjunk", "spam", "spamham", "hamspam", "label", "class", "classification",
+    "category", "emailtype", "target", "labelnum", "type", "v1",
+)  # fmt: skip
+_TEXT_COLUMNS = (
+    "text", "body", "messagebody", "emailbody", "messagetext", "emailtext", "message", "content",
+    "email", "mail", "v2",
+)  # fmt: skip
+# Given a free choice, the library takes a pound sign for a Polish or Japanese letter.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
 _VALUES: dict[str, Label] = {
     **dict.fromkeys(("spam", "junk", "1", "true", "yes", "y"), "spam"),
     **dict.fromkeys(("ham", "not spam", "non-spam", "0", "false", "no", "n"), "ham"),
@@ -43,40 +51,36 @@ def layout_of(start: bytes) -> Layout | None:
     import charset_normalizer  # slow to import, and most input is mail
 
     whole_lines = start if b"\0" in start else start[: start.rfind(b"\n") + 1] or start
-    match = charset_normalizer.from_bytes(whole_lines, preemptive_behaviour=False).best()
+    match = charset_normalizer.from_bytes(whole_lines, threshold=1, cp_isolation=_ENCODINGS).best()
     if match is None:
         return None
     encoding = "utf_8_sig" if match.encoding in ("ascii", "utf_8") else match.encoding
     lines = [line[:4000] for line in islice(io.StringIO(str(match), newline=None), _TITLE_ROWS)]
-    rows = [
-        (
-            number,
-            delimiter,
-            next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []),
-        )
-        for number, line in enumerate(lines)
-        for delimiter in ",;\t|"
-    ]
-    unlabelled = None
-    for number, delimiter, cells in rows:
-        names = [re.sub(r"[\W_]+", "", cell.lower()) for cell in cells]
+    fallback: tuple[Layout, list[list[str]]] | None = None  # and its first rows
+    for number, delimiter in product(range(len(lines)), ",;\t|"):
+        rows = csv.reader(lines[number:], delimiter=delimiter, skipinitialspace=True)
+        names = [re.sub(r"[\W_]+", "", cell.lower()) for cell in next(rows, [])]
         text, label = _column(names, _TEXT_COLUMNS), _column(names, _LABEL_COLUMNS)
         if text is not None:
             layout = Layout(
                 encoding,
                 delimiter,
                 number + 1,
-                len(cells),
+                len(names),
                 text,
                 label,
                 _column(names, ("subject",)),
             )
             if label is not None:
                 return layout
-            unlabelled = unlabelled or (layout if number == 0 else None)
+            if number == 0 and "mail" not in names[text][-4:]:  # that would be an address book
+                fallback = fallback or (layout, list(rows))
         elif len(names) == 2 and number == 0 and names[0] in ("ham", "spam"):  # no header row
-            unlabelled = unlabelled or Layout(encoding, delimiter, 0, 2, 1, 0)
-    return unlabelled
+            fallback = fallback or (Layout(encoding, delimiter, 0, 2, 1, 0), [])
+    for column in zip(*filter(None, fallback[1]), strict=False) if fallback else ():
+        if all(cell.strip().lower() in _VALUES for cell in column):
+            raise Unreadable("a column seems to hold labels; name it Label or IsSpam, or remove it")
+    return fallback[0] if fallback else None
 
 
 def _column(names: list[str], wanted: tuple[str, ...]) -> int | None:

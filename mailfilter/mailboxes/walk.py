@@ -70,8 +70,8 @@ def _folder(descriptor: int, place: Place, follow: bool, above: tuple[int, ...])
     if inode in above or len(above) > _DEPTH_LIMIT:
         yield Skipped(place.source, "folders loop or are nested too deep")
         return
-    for name in sorted(os.listdir(descriptor)):
-        # Maildir's subfolders start with a dot. Other such entries are hidden or half copied.
-        hidden = name.startswith(".") and not os.path.isdir(f"/proc/self/fd/{descriptor}/{name}")
-        if not hidden and not is_bookkeeping(name, place.name):
+    with os.scandir(descriptor) as entries:
+        names = sorted((entry.name, entry.is_dir(follow_symlinks=False)) for entry in entries)
+    for name, is_folder in names:
+        if not is_bookkeeping(name, place.source, is_folder):
             yield from _entry(name, descriptor, place.enter(name), follow, (*above, inode))

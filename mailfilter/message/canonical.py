@@ -31,7 +31,7 @@ _SENDER_FIELD = re.compile(
 # What Postfix and Exim append when a local client left it out.
 _SUPPLIED = re.compile(
     rb"Message-Id: <(?:\d{14}\.\w+|[0-9B-Zb-z]{12,20}|E\w{6}-\w{6,11}-\w{2,4})@[^>]+>"
-    rb"|Date: \w{3}, [ \d]\d \w{3} \d{4} [\d:]{8} [-+]\d{4} \(\S+\)"
+    rb"|Date: \w{3}, \d\d? \w{3} \d{4} [\d:]{8} [-+]\d{4} \(\S+\)"
 )
 _BARE_FROM = re.compile(rb"From: [^\s<]+")
 _BARE_CR = re.compile(rb"\r(?![\r\n])")
@@ -63,7 +63,8 @@ def canonical(raw: bytes) -> bytes:
     if b"\r" in message:  # Postfix drops the CRs before a line end, and makes a space of another
         message = _BARE_CR.sub(b" ", message, _BARE_CR_LIMIT).replace(b"\r", b"")
     header, body = split_header(message)
-    fields = [b"%b: %b\n" % field for field in _SENDER_FIELD.findall(b"\n" + header)]
+    found = _SENDER_FIELD.findall(b"\n" + header)  # mail stores refold lines
+    fields = [b"%b: %b\n" % (name, b" ".join(value.split())) for name, value in found]
     _drop_supplied(fields)
     body = b"\n" + body.lstrip(b"\n")
     if b">From " in body:  # mbox dialects disagree on quoting, so none of it counts
@@ -79,5 +80,5 @@ def _drop_supplied(fields: list[bytes]) -> None:
 
 
 def identity(form: bytes) -> bytes:
-    """Name a message, given its canonical form. Refolding a line does not change the name."""
-    return hashlib.sha256(form.translate(None, b" \t\n")).digest()[:16]
+    """Name a message, given its canonical form."""
+    return hashlib.sha256(form).digest()[:16]

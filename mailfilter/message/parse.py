@@ -66,7 +66,7 @@ class Mail:
 def parse(form: bytes) -> Mail:
     header, body = split_header(form)
     mail = Mail()
-    lines = _unfolded(header).split(b"\n", FIELD_COUNT_LIMIT)[:FIELD_COUNT_LIMIT]
+    lines = header.split(b"\n", FIELD_COUNT_LIMIT)[:FIELD_COUNT_LIMIT]
     # As Latin-1, 8-bit bytes survive without `email` wrapping the value in a Header.
     for name, value in HeaderParser().parsestr(b"\n".join(lines).decode("latin-1")).raw_items():
         mail.fields.setdefault(name.lower(), []).append(value[:FIELD_LIMIT])
@@ -85,10 +85,6 @@ def parse(form: bytes) -> Mail:
     return mail
 
 
-def _unfolded(header: bytes) -> bytes:
-    return header.replace(b"\n ", b" ").replace(b"\n\t", b" ")
-
-
 def _walk(header: bytes, body: bytes, depth: int) -> Iterator[tuple[Part, bytes]]:
     """Yield each part with its content; a container that could be opened has none."""
     part, body = _describe(header), body.removeprefix(b"\n")
@@ -101,7 +97,7 @@ def _walk(header: bytes, body: bytes, depth: int) -> Iterator[tuple[Part, bytes]
 def _describe(header: bytes) -> Part:
     head = Message()
     for name, value in _MIME_FIELD.findall(b"\n" + header)[:6]:
-        parameters = _unfolded(value[:FIELD_LIMIT]).split(b";")[:PARAMETER_LIMIT]
+        parameters = value[:FIELD_LIMIT].replace(b"\n", b"").split(b";")[:PARAMETER_LIMIT]
         head.set_raw(name.decode(), b";".join(parameters).strip().decode("latin-1"))
     found = _parameters(head, "content-disposition") | _parameters(head, "content-type")
     return Part(

@@ -5,8 +5,9 @@ import re
 # After a CRLF, or after a bare CR, which some mail clients take for a line end. A name followed
 # by endless space counts as forged, so that the look-ahead is bounded.
 _FORGED = re.compile(
-    rb"\r(?:\n\r?)?x-spam-(?:probability|verdict|flag)(?:[ \t]{0,63}:|[ \t]{64})"
-    rb"(?:[^\r]++|\r(?!\n)|\r\n(?=[ \t]))*+",
+    rb"\r(?:\n\r?)?x-spam-(?:probability|verdict|flag)(?:%(space)b{0,63}:|%(space)b{64})"
+    rb"(?:[^\r]++|\r(?!\n)|\r\n(?=[ \t]))*+"
+    % {b"space": rb"(?:[ \t]|\r(?=[^\n]))"},  # Postfix makes a space of a bare CR, then drops it
     re.IGNORECASE,
 )
 _UNDECIDED = 96  # longer than any beginning of a forged field

@@ -83,7 +83,7 @@ def build(mail: Mail, text: str) -> Iterator[str]:
     for name in ("subject", "from"):
         value = mail.header(name)
         yield from (f"{name} has {trick}" for trick in disguises(value))
-        if " " * 10 in value:  # more than folding a line leaves
+        if " " * 4 in value:
             yield f"{name} is padded with spaces"
         if not value.isascii():
             yield f"{name} is not plain ascii"

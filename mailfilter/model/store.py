@@ -6,6 +6,7 @@ half copied is never served. Nothing here unpickles.
 
 import dataclasses
 import json
+import os
 import re
 import shutil
 import zlib
@@ -36,6 +37,10 @@ def current_id(models: Path) -> str:
         name = (models / "current").read_text("latin-1").strip()
     except FileNotFoundError:
         return STARTER
+    except OSError as error:
+        if not os.access(models, os.X_OK):  # not a bad model: none of them is ours to read
+            raise
+        raise BadModel(f"{error.filename}: {error.strerror}") from None
     if name != STARTER and not _ID.fullmatch(name):
         raise BadModel(f"{models / 'current'} does not name a model")
     return name

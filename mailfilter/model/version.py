@@ -33,6 +33,12 @@ class Version:
     format: int = FORMAT
     feature_version: int = FEATURE_VERSION
 
+    def held_out_at(self, threshold: float) -> dict[str, float]:
+        """The share of each label that reached the nearest recorded threshold."""
+        at = min(self.held_out["ham"], key=lambda recorded: abs(float(recorded) - threshold))
+        shares = {label: self.held_out[label][at] / count for label, count in self.examples.items()}
+        return {"threshold": float(at)} | shares
+
     def stage(self, stages: Stages) -> Stage:
         return "starter" if self.id == STARTER else stage_of(self.examples, self.mail, stages)
 

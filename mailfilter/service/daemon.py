@@ -12,7 +12,7 @@ from pathlib import Path
 
 from mailfilter import __version__, config
 from mailfilter.errors import UserError
-from mailfilter.log import log
+from mailfilter.log import fault, log
 from mailfilter.service import DRAIN_SECONDS
 from mailfilter.service.live import Live
 from mailfilter.service.pool import Pool, listen_on
@@ -97,9 +97,11 @@ class Daemon:
         )
         _notify("READY=1")
         while True:
-            self._pool.tend()
-            self._refresh()
-            self._today.save()
+            for chore in (self._pool.tend, self._refresh, self._today.save):
+                try:
+                    chore()
+                except Exception as error:  # such as no memory to start a worker; mail goes on
+                    log("supervisor_error", cause=fault(error))
             _notify("WATCHDOG=1")
             await asyncio.sleep(_TICK_SECONDS)
 

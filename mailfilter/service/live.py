@@ -27,6 +27,7 @@ class Live:
         self.settings = settings
         self.problems: dict[str, str] = {}
         self._models = State(settings.state_dir).models
+        self._tls_wanted = settings.tls  # watched even while its files cannot be used
         self._settings_read = self._settings_seen = self._settings_signature()
         self._pem = read_pem(settings)
         self._model_read = self._model_signature()
@@ -56,6 +57,7 @@ class Live:
                     f"{self.path} is empty; to return to the defaults, write {{}} in it"
                 )
             settings = loading.load(self.path)
+            self._tls_wanted = settings.tls
             pem = read_pem(settings)
             fixed = loading.needing_restart(self.settings, settings)
             settings = dataclasses.replace(
@@ -106,7 +108,7 @@ class Live:
         log("model_live", model=self.version.id, stage=stage, note=held_back(stage, self.settings))
 
     def _settings_signature(self) -> Signature:
-        return _signature([self.path, self.settings.tls.certificate, self.settings.tls.key])
+        return _signature([self.path, self._tls_wanted.certificate, self._tls_wanted.key])
 
     def _model_signature(self) -> Signature:
         """Covers the version's files too, since a copy may bring them after `current`."""

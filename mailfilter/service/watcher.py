@@ -21,7 +21,7 @@ from watchdog.events import (
 from watchdog.observers import Observer
 
 from mailfilter.errors import UserError
-from mailfilter.log import log
+from mailfilter.log import fault, log
 from mailfilter.service.live import Live
 from mailfilter.service.pool import python_module
 from mailfilter.state import DROP_FOLDERS, State
@@ -102,6 +102,8 @@ class Watcher:
             await (self._start_job() if self._seen else self._end_job())
         except (OSError, UserError) as error:
             return str(error)
+        except Exception as error:  # whatever goes wrong in learning, mail goes on
+            return fault(error)
         return None
 
     def _scan(self) -> list[Path]:

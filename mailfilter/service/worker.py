@@ -69,7 +69,7 @@ async def _serve(listener: socket.socket, channel: socket.socket, site: Site) ->
     deadline = time.monotonic() + DRAIN_SECONDS
     await asyncio.sleep(0.01)  # lets connections that were just accepted begin
     for session in sessions:
-        session.wind_down()
+        session.allow_silence()
     while sessions and time.monotonic() < deadline:
         await asyncio.sleep(0.02)
 

@@ -5,7 +5,9 @@ import re
 import numpy as np
 
 _END = b"\r\n.\r\n"
-_START_OF_END = re.compile(rb"\r(?:\n(?:\.\r?)?)?\Z")
+_START_OF_END = re.compile(rb"(?:\r|\r?\n(?:\.\r?)?)\Z")
+# Clients that end lines with a bare LF stuff their dots after it, and Postfix takes those out.
+_STUFFED_AFTER_LF = re.compile(rb"\n(?<!\r\n)\.\.")
 
 
 class Decoder:
@@ -26,9 +28,11 @@ class Decoder:
             undecided = _START_OF_END.search(data, max(len(data) - 4, 0))
             cut = undecided.start() if undecided else len(data)
             data, self._held = data[:cut], data[cut:]
+        has_bare_lf = _has_bare_lf(data)
         if leading_dots > (end >= 0):
+            data = _STUFFED_AFTER_LF.sub(b"\n.", data) if has_bare_lf else data
             data = b"\r\n".join(data.split(b"\r\n."))
-        if _has_bare_lf(data):
+        if has_bare_lf:
             data = data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
         if data:
             data, self._skip = data[self._skip :], 0

@@ -36,7 +36,6 @@ TOO_MANY_RECIPIENTS = Reply(b"452 4.5.3 Too many recipients")
 NO_TLS = Reply(b"454 4.7.0 TLS is not available")
 
 BAD_SYNTAX = Reply(b"501 5.5.4 Syntax error in arguments")
-NEED_HELO = Reply(b"503 5.5.1 Send HELO or EHLO first")
 NEED_MAIL = Reply(b"503 5.5.1 Send MAIL first")
 NEED_RCPT = Reply(b"503 5.5.1 No valid recipients")
 IN_TRANSACTION = Reply(b"503 5.5.1 A mail transaction is in progress")

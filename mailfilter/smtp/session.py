@@ -46,6 +46,7 @@ class Session(Server):
         self._transaction: Transaction | None = None
         self._forwarded: dict[str, str] = {}
         self._xclient_helo: str | None = None
+        self._deferral: Reply | None = None  # repeated to the commands pipelined behind it
         self._errors = 0
 
     async def admit(self) -> None:
@@ -78,11 +79,11 @@ class Session(Server):
                 self._refuse(source, "limits.connections_per_client is reached", replies.BUSY)
 
     def _become(self, source: Endpoint, destination: Endpoint) -> None:
-        trusted = not self._anonymous and identity.within(
-            source.ip, self._site.settings.trusted_peers
-        )
-        self._client = Client(source, destination, trusted)
+        self._client = Client(source, destination, self._trusts(source))
         self._drop_relay()
+
+    def _trusts(self, source: Endpoint) -> bool:
+        return not self._anonymous and identity.within(source.ip, self._site.settings.trusted_peers)
 
     def _refuse(self, source: Endpoint, cause: str, reply: Reply | None) -> NoReturn:
         log("refused", client=source.ip, cause=cause)
@@ -100,10 +101,10 @@ class Session(Server):
         if self._errors >= ERROR_LIMIT and not self._client.trusted:
             self.hang_up(replies.TOO_MANY_ERRORS)
 
-    def wind_down(self) -> None:
-        """The daemon is stopping: a transaction may finish, and then there is time for QUIT."""
-        if self._transaction is None:
-            self.allow_silence(_GOODBYE_SECONDS)
+    def allow_silence(self, seconds: float | None = None) -> None:
+        """When the daemon is stopping, a transaction may finish, and then there is time for QUIT."""
+        leaving = self._site.stopping and self._transaction is None
+        super().allow_silence(_GOODBYE_SECONDS if leaving else seconds)
 
     def farewell(self) -> Reply:
         return replies.STOPPING if self._site.stopping else replies.IDLE
@@ -115,25 +116,26 @@ class Session(Server):
 
     def _current_relay(self) -> Relay:
         if self._relay is None or self._relay.upstream is not self._site.upstream:
-            self._drop_relay()
+            self._drop_relay()  # the settings have changed, and trust may have with them
+            self._client.trusted = self._trusts(self._client.source)
             patience = self._site.settings.limits.idle_seconds
             self._relay = Relay(self._site.upstream, self._client, patience)
         return self._relay
 
     async def _reset(self) -> None:
-        self._transaction = None
+        self._transaction = self._deferral = None
         self._forwarded = {}
         if self._relay:
             await self._relay.reset()
-        if self._site.stopping:
-            self.wind_down()
+        self.allow_silence()
 
     async def _relayed(self, request: Awaitable[Reply]) -> Reply:
         self.waiting_on_us = True
         try:
             return await request
         except UpstreamError as error:
-            return self._site.upstream_failed(error, self._client.source.ip)
+            self._deferral = self._site.upstream_failed(error, self._client.source.ip)
+            return self._deferral
         finally:
             self.allow_silence()
 
@@ -162,7 +164,7 @@ class Session(Server):
         lines = [
             self.hostname,
             "PIPELINING",
-            f"SIZE {min([site.settings.limits.message_size, *sizes])}",
+            f"SIZE {min([site.size_limit, *sizes])}",
         ]
         lines += [name for name in ("8BITMIME", "SMTPUTF8", "DSN") if name in theirs]
         if site.tls and not self.encrypted:
@@ -187,8 +189,6 @@ class Session(Server):
         path = _path(arg)
         if self._site.stopping and not self._transaction:
             return replies.STOPPING
-        if not self._client.helo:
-            return replies.NEED_HELO
         if self._transaction or not path:
             return replies.IN_TRANSACTION if path else replies.BAD_SYNTAX
         sender, parameters = path
@@ -200,13 +200,12 @@ class Session(Server):
                 cause="upstream is the smtpd that hands mail to us; point it at the one behind",
             )
             return replies.LOOP
-        if (size := _SIZE.search(parameters)) and int(
-            size[1]
-        ) > self._site.settings.limits.message_size:
+        if (size := _SIZE.search(parameters)) and int(size[1]) > self._site.size_limit:
             return replies.TOO_BIG
         relay, client = self._current_relay(), self._client.source.ip
         reply = await relay.mail(_line("MAIL", arg), self._forwarded)
         if reply.ok:
+            self._deferral = None
             if "ADDR" in self._forwarded:
                 with contextlib.suppress(ValueError):
                     client = identity.attribute_ip(self._forwarded["ADDR"])
@@ -218,7 +217,7 @@ class Session(Server):
     async def smtp_RCPT(self, arg: str | None) -> None:
         path = _path(arg or "")
         if not self._transaction or not self._relay:
-            reply = replies.NEED_MAIL
+            reply = self._deferral or replies.NEED_MAIL
         elif not arg or not path:
             reply = replies.BAD_SYNTAX
         elif len(self._transaction.recipients) >= self._site.settings.limits.recipients:
@@ -230,7 +229,7 @@ class Session(Server):
     async def smtp_DATA(self, arg: str) -> None:
         transaction = self._transaction
         if not transaction or not transaction.recipients:
-            return await self.reply(replies.NEED_RCPT)
+            return await self.reply(self._deferral or replies.NEED_RCPT)
         if arg:
             return await self.reply(replies.BAD_SYNTAX)
         await self.reply(replies.SEND_DATA)

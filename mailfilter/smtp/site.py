@@ -17,6 +17,7 @@ from mailfilter.smtp.identity import Ip
 from mailfilter.smtp.replies import Reply
 from mailfilter.smtp.upstream import Upstream
 
+_NO_LIMIT = 2**40
 _SMALL = 16 * 1024
 _SLOW_SECONDS = 0.01
 
@@ -39,6 +40,11 @@ class Site:
             self.upstream = Upstream(settings, self.banner_mark)
             self.hostname = settings.hostname or socket.gethostname()
         self.settings, self.scorer, self.tls = settings, scorer, tls
+
+    @property
+    def size_limit(self) -> int:
+        """After the queue a refusal would be a bounce, and the MTA has applied its own limit."""
+        return _NO_LIMIT if self.settings.after_queue else self.settings.limits.message_size
 
     async def screen(self, raw: bytes, envelope: Envelope) -> Screening:
         """Scoring blocks the loop for a bounded time. Large messages queue for it one by one,

@@ -41,7 +41,7 @@ class Transaction:
 
     @property
     def too_big(self) -> bool:
-        return self._size > self._site.settings.limits.message_size
+        return self._size > self._site.size_limit
 
     async def add(self, data: bytes, last: bool) -> None:
         self._size += len(data)

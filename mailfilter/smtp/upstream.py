@@ -67,8 +67,9 @@ class Upstream:
         except BaseException:
             connection.abort()
             raise
-        self.extensions = connection.extensions
-        self._extensions_expire = time.monotonic() + _EXTENSIONS_SECONDS
+        if connection.helo:
+            self.extensions = connection.extensions
+            self._extensions_expire = time.monotonic() + _EXTENSIONS_SECONDS
         return connection
 
     async def _introduce(self, connection: Connection, client: Client) -> None:
@@ -86,7 +87,8 @@ class Upstream:
         if not client.trusted and not self._settings.proxy_protocol:
             await _hello(connection, OWN_HELO)
             await _xclient(connection, client)
-        await _hello(connection, OWN_HELO if client.trusted else client.helo)
+        if client.trusted or client.helo:  # whether a client may skip HELO is for the MTA to say
+            await _hello(connection, OWN_HELO if client.trusted else client.helo)
 
 
 async def _hello(connection: Connection, name: str) -> None:

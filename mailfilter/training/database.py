@@ -31,7 +31,7 @@ MIGRATIONS = (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
         time REAL NOT NULL,
         kind TEXT NOT NULL CHECK (kind IN ('learn', 'forget')),
-        source TEXT NOT NULL,
+        source TEXT NOT NULL DEFAULT '',
         summary TEXT NOT NULL DEFAULT '',
         undone INTEGER NOT NULL DEFAULT 0
     );

@@ -20,6 +20,7 @@ _NOT_YET = re.compile(
 class Extent(NamedTuple):
     size: int
     changed: int  # the latest change of content or name, in nanoseconds
+    inode: int
 
 
 class Filed(NamedTuple):
@@ -46,7 +47,7 @@ def waiting(state: State) -> list[Path]:
 
 def extent(path: Path) -> Extent:
     """Of a file or a whole folder, without following links."""
-    size = changed = 0
+    size = changed = inode = 0
     pending = [str(path)]
     while pending:
         name = pending.pop()
@@ -54,12 +55,12 @@ def extent(path: Path) -> Extent:
             status = os.lstat(name)
         except OSError:
             continue
-        changed = max(changed, status.st_ctime_ns)
+        changed, inode = max(changed, status.st_ctime_ns), inode or status.st_ino
         if stat.S_ISDIR(status.st_mode):
             pending += (entry.path for entry in _entries(name))
         else:
             size += status.st_size
-    return Extent(size, changed)
+    return Extent(size, changed, inode)
 
 
 def filed(db: sqlite3.Connection, state: State, where: str = "1", since: float = 0) -> list[Filed]:

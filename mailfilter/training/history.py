@@ -48,16 +48,37 @@ def batches(db: sqlite3.Connection, limit: int = -1) -> list[Batch]:
     return [Batch(*row)._replace(undone=bool(row[-1])) for row in rows]
 
 
-def start_batch(db: sqlite3.Connection, kind: str, source: str) -> int:
-    insert = "INSERT INTO batches (time, kind, source) VALUES (?, ?, ?)"
-    return db.execute(insert, (time.time(), kind, source)).lastrowid or 0
+def start_batch(db: sqlite3.Connection, kind: str, resumed: int | None = None) -> int:
+    if (
+        resumed
+        and db.execute("SELECT 1 FROM batches WHERE id = ? AND NOT undone", (resumed,)).fetchone()
+    ):
+        return resumed
+    return (
+        db.execute("INSERT INTO batches (time, kind) VALUES (?, ?)", (time.time(), kind)).lastrowid
+        or 0
+    )
+
+
+def describe_batch(db: sqlite3.Connection, batch: int, source: str, summary: str) -> None:
+    update = (
+        "UPDATE batches SET source = ?, summary = iif(summary = '', '', summary || "
+        "'; then ') || ? WHERE id = ?"
+    )
+    db.execute(update, (source, summary, batch))
+
+
+def label_example(db: sqlite3.Connection, example: int, batch: int, label: str) -> str | None:
+    """Record what a batch says, and return the label that now holds."""
+    db.execute("INSERT OR REPLACE INTO teachings VALUES (?, ?, ?)", (example, batch, label))
+    return _settle(db, example)
 
 
 def undo(db: sqlite3.Connection, number: int | None) -> Batch:
     """Leave the examples as if that batch, or else the last one, had never been learned."""
     standing = [batch for batch in batches(db) if not batch.undone and number in (None, batch.id)]
     if not standing:
-        which = "no batch" if number is None else f"no batch {number}"
+        which = "no batch" if number is None else f"no batch {number} left"
         raise UserError(f"there is {which} to undo; `mailfilter history` lists them")
     batch = standing[0]
     if batch.kind == "forget":
@@ -81,8 +102,14 @@ def undo(db: sqlite3.Connection, number: int | None) -> Batch:
 def retract(db: sqlite3.Connection, batch: int, examples: list[int]) -> None:
     for example in examples:
         db.execute("DELETE FROM teachings WHERE example = ? AND batch = ?", (example, batch))
-        last = "SELECT label FROM teachings WHERE example = ? ORDER BY batch DESC LIMIT 1"
-        if row := db.execute(last, (example,)).fetchone():
-            db.execute("UPDATE examples SET label = ? WHERE id = ?", (row[0], example))
-        else:
-            db.execute("DELETE FROM examples WHERE id = ?", (example,))
+        _settle(db, example)
+
+
+def _settle(db: sqlite3.Connection, example: int) -> str | None:
+    """The last label wins, and an example that has none is deleted."""
+    last = "SELECT label FROM teachings WHERE example = ? ORDER BY batch DESC LIMIT 1"
+    if row := db.execute(last, (example,)).fetchone():
+        db.execute("UPDATE examples SET label = ? WHERE id = ?", (row[0], example))
+        return str(row[0])
+    db.execute("DELETE FROM examples WHERE id = ?", (example,))
+    return None

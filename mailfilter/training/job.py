@@ -3,6 +3,7 @@
 An input leaves the drop folder last, so a crash at any point only means that it is read again.
 """
 
+import contextlib
 import importlib
 import itertools
 import os
@@ -15,6 +16,7 @@ from pathlib import Path
 from mailfilter.config import Settings
 from mailfilter.errors import UserError, printable
 from mailfilter.log import fault, log
+from mailfilter.mailboxes import read_path
 from mailfilter.state import State, replace_file
 from mailfilter.training import drops
 from mailfilter.training.progress import silently
@@ -23,7 +25,8 @@ from mailfilter.training.teaching import teach
 from mailfilter.training.trainer import rebuild, training
 
 RECEIPT = ".receipt.txt"
-_INTENTS: dict[str, Intent] = {"ham": "ham", "spam": "spam", "forget": "forget"}
+_LABELS: dict[str, Intent] = {"ham": "ham", "spam": "spam"}
+_INTENTS: dict[str, Intent] = {**_LABELS, "forget": "forget"}
 
 
 def run(settings: Settings, paths: list[Path]) -> list[Receipt]:
@@ -36,18 +39,21 @@ def run(settings: Settings, paths: list[Path]) -> list[Receipt]:
             for path in paths
             if os.path.lexists(path)
         }
-        sizes = {path: drops.extent(path).size for path in origins}
+        extents = {path: drops.extent(path) for path in origins}
         lessons = [
             Lesson(path, _intent(state, origin), True, *_resumption(earlier.get(path)))
             for path, origin in origins.items()
         ]
         receipts = []
-        for _, group in itertools.groupby(lessons, lambda lesson: _batch_key(state, lesson)):
+        for _, group in itertools.groupby(lessons, lambda lesson: _batch_key(lesson, settings)):
             receipts += _teach(db, state, list(group), settings)
         rebuild(db, settings, silently)
         for receipt in receipts:
             path = receipt.lesson.path
-            _file(db, state, receipt, origins[path], sizes[path])
+            # One that was replaced meanwhile stays for the next round; growth is noticed later.
+            before, now = extents[path], drops.extent(path)
+            if now == before or (now.inode == before.inode and now.size > before.size):
+                _file(db, state, receipt, origins[path], before.size)
     return receipts
 
 
@@ -57,23 +63,17 @@ def _resumption(earlier: drops.Filed | None) -> tuple[int | None, int | None]:
 
 def _intent(state: State, origin: Path) -> Intent:
     if origin.parent.name == state.moves.name:  # the hook names its files TIME.LABEL.eml
-        return (
-            "spam"
-            if origin.name.endswith(".spam.eml")
-            else "ham"
-            if origin.name.endswith(".ham.eml")
-            else None
-        )
+        return _LABELS.get(Path(origin.stem).suffix[1:])
     return _INTENTS.get(origin.parent.name) if origin.parent != state.drop else None
 
 
-def _batch_key(state: State, lesson: Lesson) -> Path:
+def _batch_key(lesson: Lesson, settings: Settings) -> object:
     """Single messages that come together are one batch; a mailbox is a batch of its own."""
-    single = lesson.path.suffix.lower() == ".eml" and lesson.path.parent not in (
-        state.done,
-        state.failed,
-    )
-    return lesson.path.parent if single else lesson.path
+    with contextlib.suppress(Exception):  # `_teach` meets the same fault, and reports it
+        items = read_path(lesson.path, settings.limits.unpacked_size, follow_links=False)
+        if not lesson.resumes and len(list(itertools.islice(items, 2))) < 2:
+            return lesson.path.parent, lesson.intent == "forget"
+    return lesson.path
 
 
 def _teach(
@@ -119,7 +119,7 @@ def _file(db: sqlite3.Connection, state: State, receipt: Receipt, origin: Path, 
     if receipt.failure:
         log("drop_failed", file=target, cause=receipt.problem(target))
     else:
-        log("drop_learned", file=target, batch=receipt.batch, result=receipt.summary())
+        log("drop_done", file=target, batch=receipt.batch, result=receipt.summary())
 
 
 def _free_name(folder: Path, name: str) -> Path:

@@ -1,13 +1,13 @@
 """The account of one input: what was learned, what was skipped and why, or why it failed."""
 
-import shlex
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from mailfilter.config.loading import command_line
 from mailfilter.errors import printable
-from mailfilter.mailboxes.labels import Label
+from mailfilter.mailboxes.labels import LABELS, Label, is_trash, label_of
 
 Intent = Label | Literal["forget"] | None  # None: the input has to say what it is
 _NAMED = 10
@@ -31,7 +31,7 @@ class Receipt:
     batch: int | None = None
     last_example: int | None = None
     failure: str | None = None
-    remedy: Literal["sudo", "force"] | None = None
+    remedy: Literal["sudo", "force", "label"] | None = None
 
     def skip(self, source: str, reason: str) -> None:
         self.skipped[reason] += 1
@@ -55,30 +55,34 @@ class Receipt:
 
     def problem(self, path: Path) -> str | None:
         """The failure with its fix, for an input that is now at `path`."""
-        if not self.failure or not self.remedy:
-            return self.failure and printable(self.failure)
-        intent = self.lesson.intent
-        words = (
-            ["forget"]
-            if intent == "forget"
-            else ["learn", *["--force"] * (self.remedy == "force"), *[f"--{intent}"] * bool(intent)]
-        )
-        command = shlex.join(
-            [
-                *["sudo"] * (self.lesson.dropped or self.remedy == "sudo"),
-                "mailfilter",
-                *words,
-                str(path),
-            ]
-        )
-        return printable(
-            f"{self.failure}; {'if you are sure, ' * (self.remedy == 'force')}run: {command}"
-        )
+        return self.failure and printable(self.failure + self._fix(path))
+
+    def _fix(self, path: Path) -> str:
+        intent, dropped = self.lesson.intent, self.lesson.dropped
+        if self.remedy == "label":
+            return (
+                "; put it in drop/ham or drop/spam"
+                if dropped
+                else "; use --ham or --spam before each path, or before their folder"
+            )
+        words = ["forget"] if intent == "forget" else ["learn", *[f"--{intent}"] * bool(intent)]
+        if self.remedy == "force":
+            words.insert(1, "--force")
+        command = command_line(*words, str(path))
+        if self.remedy == "force":
+            return f"; if you are sure, run: {'sudo ' * dropped}{command}"
+        return f"; run: sudo {command}" if self.remedy else ""
 
     def lines(self, path: Path) -> list[str]:
         if self.failure:
             return [f"{printable(path)}: failed, and changed nothing: {self.problem(path)}"]
         lines = [f"{path}: {self.summary()}"]
+        intent, name = self.lesson.intent, self.lesson.path.name
+        if intent in LABELS and (label_of(name) not in (None, intent) or is_trash(name)):
+            lines.append(
+                f"  Learned as {intent} despite its name; if that is wrong, run: "
+                f"{command_line('undo', str(self.batch))}"
+            )
         for label, other in (("spam", "ham"), ("ham", "spam")):
             if count := self.counts[f"overruled to {label}"]:
                 lines.append(

@@ -59,7 +59,8 @@ def test_clues_are_readable_and_add_up(trained):
 def test_evaluate_finds_a_mislabelled_example_and_keeps_it_text(trained):
     trained.run("learn", "--ham", trained.write("x.eml", SPAM.replace(b"URGENT:", b"<script>\x1b")))
     report = trained.folder / "report.html"
-    output = trained.run("evaluate", "--html", report).stdout
+    output = trained.run("evaluate", "--html", report, "--suspects", trained.folder / "odd").stdout
+    assert b"<script>" in (trained.folder / "odd/461-labelled-ham.eml").read_bytes()
     for words in (
         "Confusion matrix",
         "Precision",
@@ -103,6 +104,7 @@ def test_score_gives_a_line_a_message_and_names_what_is_not_mail(trained):
         "accept",
         "reject",
     ]
+    assert "spam, reject" in trained.run("explain", f"{trained.folder}/box:2").stdout
     assert (
         "photo: not mail"
         in trained.run("score", trained.write("photo", b"\xff\xd8\0" * 50), status=1).stderr

@@ -72,8 +72,8 @@ STORES = {
         "new/1700000004.M1.host": TWO, "dovecot.index": b"\7\3", "dovecot.index.cache": TWO, "dovecot-uidlist": b"3 V1", "subscriptions": b"x",
     },
     "mh": {"1": ONE, "2": TWO, ".mh_sequences": b"cur: 1\n"},
-    "eml": {"a.eml": ONE, "b.EML": LINE + TWO, "c.eml.part": ONE, ".DS_Store": b"\0"},
-    "apple": {"In.mbox/mbox": as_mbox([ONE]), "In.mbox/table_of_contents": b"\0", "Out.mbox/Messages/7.emlx": b"%d  \n%b<plist/>" % (len(TWO), TWO)},
+    "eml": {"...courier came.eml": ONE, "subscriptions/b.EML": LINE + TWO, "c.eml.part": ONE, ".DS_Store": b"\0"},
+    "apple": {"In.mbox/mbox": as_mbox([ONE]), "In.mbox/table_of_contents": b"\0", "Out.mbox/Attachments/7/a.eml": ONE, "Out.mbox/Messages/7.emlx": b"%d  \n%b<plist/>" % (len(TWO), TWO)},
     "thunderbird": {"Inbox": MBOXES["thunderbird"], "Inbox.msf": b"// <!-- <mdb:mork"},
 }  # fmt: skip
 
@@ -134,6 +134,9 @@ def test_only_plain_names_are_labels():
         label_of(n)
         for n in ("spam.mbox", "Junk", "Junk E-mail", "SPAM-2026.tar.gz", "spam (1).mbox", ".Spam")
     } == {"spam"}
+    subfolders = (".Junk.Old", ".[Google Mail].Spam", ".Courrier ind&AOk-sirable", ".&BCEEPwQwBDw-")
+    exports = ("Inde\u0301sirables.mbox", "Junk.partial.mbox", "Junk (iCloud).mbox", "Bulk")
+    assert {label_of(name) for name in subfolders + exports} == {"spam"}
     assert {label_of(n) for n in ("ham", "not-spam.mbox", "Ham_2.zip")} == {"ham"}
     assert {
         label_of(n) for n in ("ham-spam.csv", "Birmingham", "spamassassin", "Inbox", "not ham")
@@ -148,6 +151,9 @@ def test_only_plain_names_are_labels():
         (b"From here on, a shopping list\nmilk\n", "not mail"),
         (b"!BDN\0\0", "PST"),
         (gzip.compress(as_mbox([ONE] * 50))[:-20], "cut short"),
+        (tarred({"a": ONE, "b": TWO})[:1100], "cut short"),
+        (b"Message,Kind\nhello,ham\nbuy,spam\n", "seems to hold labels"),
+        (b"Name,Email\nAnn,ann@example.org\n", "not mail"),
         (zipped({"[Content_Types].xml": b""}), "save it as CSV"),
         (gzip.compress(as_mbox([ONE] * 20000)), "unpacked_size"),
         (zipped({"x": as_mbox([ONE] * 20000)}), "unpacked_size"),

@@ -8,7 +8,10 @@ ROWS = [
     ("spam", "Günstige Pillen, größer für Männer; jetzt"),
     ("ham", 'Grüße, bis "Montag"\nim Büro'),
 ]
-CLEAN = 'IsSpam,Text\n1,"Günstige Pillen, größer für Männer; jetzt"\n0,"Grüße, bis ""Montag""\nim Büro"\n'
+CLEAN = (
+    'IsSpam,Text\n1,"Günstige Pillen, größer für Männer; jetzt"\n0,"Grüße, '
+    'bis ""Montag""\nim Büro"\n'
+)
 FORMS = {
     "clean": CLEAN.encode(),
     "excel": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
@@ -35,6 +38,12 @@ def read(tmp_path, data):
 def test_a_table_as_spreadsheets_save_it(tmp_path, form):
     rows = read(tmp_path, FORMS[form])
     assert [(row.label, parse(canonical(row.raw)).text) for row in rows] == ROWS
+
+
+@pytest.mark.parametrize("text", ["Win £500 now", "não, obrigado", "“quoted” – €5"])
+def test_windows_1252_is_not_taken_for_another_code_page(tmp_path, text):
+    (row,) = read(tmp_path, f'Label,Text\nspam,"{text}"\n'.encode("cp1252"))
+    assert parse(canonical(row.raw)).text == text
 
 
 def test_a_doubtful_row_is_skipped_by_line(tmp_path):

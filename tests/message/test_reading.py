@@ -29,8 +29,10 @@ def test_parts_encodings_charsets_and_attachments():
             b"Content-Type: text/plain; charset=koi8-r\nContent-Transfer-Encoding: BASE64\n\n"
             + base64.b64encode("привет".encode("koi8-r"))
             + b"!",
-            b"Content-Type: text/plain; charset=windows-874\nContent-Transfer-Encoding: quoted-printable\n\nso=\nft =A1",
-            b"Content-Type: application/pdf\nContent-Disposition: attachment;\n filename*=utf-8''Rechnung%20%C3%A4.pdf\n\n%PDF",
+            b"Content-Type: text/plain; charset=windows-874\nContent-Transfer-Encoding: "
+            b"quoted-printable\n\nso=\nft =A1",
+            b"Content-Type: application/pdf\nContent-Disposition: attachment;\n "
+            b"filename*=utf-8''Rechnung%20%C3%A4.pdf\n\n%PDF",
             b"Content-Type: message/rfc822\n\nSubject: inner\n\nforwarded",
         )
     )
@@ -45,7 +47,8 @@ def test_parts_encodings_charsets_and_attachments():
     "header",
     [
         b"Message-ID: <[x@y]>\nTo: (c):", b"Content-Type: text/plain; name*", b"Content-Type: text/plain; a*0=x; a*=y",
-        b"Subject: =?utf-8?b?a?= \xff", b"Content-Type: multipart/mixed; boundary=missing", b"Content-Type : text/plain",
+        b"Subject: =?utf-8?b?a?= \xff", b"Content-Type: multipart/mixed; "
+            b"boundary=missing", b"Content-Type : text/plain",
         *(b"Content-Type: text/plain; charset=" + name for name in (b"hex", b"idna", b"punycode", b"unknown-8bit", b"\xff")),
     ],
 )  # fmt: skip
@@ -58,7 +61,8 @@ def test_html_is_read_as_it_is_seen():
     page = html(
         "<title>t</title><style>p{}</style><td>V<b>ia</b><!-- x -->gra</td><p>a&amp;b<br>c</p>"
         '<div style="DISPLAY: none">one <p>two</div><span style="font-size:0px">three</span>'
-        '<div style="font-size:0"><p style="font-size:14px;opacity:0.9">shown</div><img alt=logo src=//i.example/a>'
+        '<div style="font-size:0"><p style="font-size:14px;opacity:0.9">shown</div><img '
+        "alt=logo src=//i.example/a>"
     ).page
     assert page.text.split() == ["Viagra", "a&b", "c", "shown"]
     assert page.hidden.split() == ["one", "two", "three"]
@@ -95,7 +99,10 @@ def test_disagreement_between_sender_links_and_signature_is_evidence():
 
 def test_what_our_side_adds_changes_neither_identity_nor_features():
     raw = HAM + b"From here\n"
-    ours = b"Return-Path: <a@b>\nReceived: from x\n\tby y\nAuthentication-Results: y; none\nDelivered-To: u\nX-Spam-Flag: YES\n"
+    ours = (
+        b"Return-Path: <a@b>\nReceived: from x\n\tby y\nAuthentication-Results: y; none\n"
+        b"Delivered-To: u\nX-Spam-Flag: YES\n"
+    )
     stored = (
         b"From a Sat Jan  2 10:00:00 2027\n"
         + ours

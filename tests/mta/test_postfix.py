@@ -97,7 +97,8 @@ def test_without_identity_passing_an_outsider_gets_a_4xx(site, postfix):
 def test_the_mtas_checks_see_the_real_address_name_and_helo(place, placement):
     checks = (
         "check_helo_access inline:{{bad.example=REJECT by helo}},"
-        f"check_client_access inline:{{{{{OUTSIDER}=REJECT by address}}, {{localhost=REJECT by name}}}}"
+        "check_client_access "
+        f"inline:{{{{{OUTSIDER}=REJECT by address}}, {{localhost=REJECT by name}}}}"
     )
     _, port = place(
         placement, SETTINGS[placement] | {"trusted_peers": []}, smtpd_recipient_restrictions=checks
@@ -136,13 +137,16 @@ def test_odd_mail_fares_as_with_the_mta_alone(site, postfix):
     mta = postfix(local_header_rewrite_clients="")
     site.start(upstream=mta.port)
     envelopes = [
-        "MAIL FROM:<> BODY=8BITMIME RET=HDRS ENVID=Case|RCPT TO:<user@example.net> NOTIFY=NEVER ORCPT=rfc822;U@x",
-        'mail from:<"a b"@example.org> SMTPUTF8|rcpt to:<nobody@example.net>|rcpt to:<"c d"@example.net>',
-        f"MAIL FROM:<{'x' * 200}@example.org> SMTPUTF8|RCPT TO:<jürgen@example.net>|RCPT TO:<a@b> BOGUS=1",
+        "MAIL FROM:<> BODY=8BITMIME RET=HDRS ENVID=Case|RCPT TO:<user@example.net> "
+        "NOTIFY=NEVER ORCPT=rfc822;U@x",
+        'mail from:<"a b"@example.org> SMTPUTF8|rcpt to:<nobody@example.net>|'
+        'rcpt to:<"c d"@example.net>',
+        f"MAIL FROM:<{'x' * 200}@example.org> SMTPUTF8|RCPT "
+        "TO:<jürgen@example.net>|RCPT TO:<a@b> BOGUS=1",
     ]
     bodies = [
         b"",
-        b"no header\r\n",
+        b"Subject: bare\n\n.dot\n.\nend\r\n",
         b"Subject: a\r\n\r\n.\r\n..\r\n\0\xff\ra\r\n" + b"z" * 100_000 + b"\r\n",
         b"Subject : a\r\nodd\r\n",
     ]
@@ -168,6 +172,17 @@ def test_odd_mail_fares_as_with_the_mta_alone(site, postfix):
             )
         )
     assert outcomes[0] == outcomes[1]
+
+
+def test_no_spelling_of_our_headers_survives_postfix(site, postfix):
+    mta = postfix()
+    forged = (
+        b"X-Spam-Flag\r: YES\r\nx-spam-verdict \r\t: ham\r\nA: b\rX-Spam-Flag: YES\r\n"
+        b"odd\r\nX-Spam-Probability: 0\r\n"
+    )
+    with Client(site.start(upstream=mta.port).port, helo=None) as client:  # Postfix needs no HELO
+        assert client.send(forged + crlf(HAM)).startswith("250")
+    assert mta.delivered()[0].lower().count(b"x-spam-") == 2
 
 
 def test_a_copy_that_postfix_completed_is_the_same_message(trained, postfix):

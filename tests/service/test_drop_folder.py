@@ -50,16 +50,24 @@ def test_a_copy_is_waited_for_and_one_that_stalls_loses_nothing(site):
             time.sleep(SETTLE_SECONDS / 3)
         assert "21 new" in site.receipt("slow.mbox")
         site.stop()
+        site.run("learn", "--spam", site.write("correction.eml", made_up("ham", 0)))
         site.start()
         file.write(data[stall:])
     wait_for(lambda: "20 new, 20 duplicate" in site.receipt("slow.mbox"))
-    assert site.examples() == (40, 0)  # the message that was cut short is gone again
+    assert site.examples() == (39, 1)  # the correction holds, and the message cut short is gone
 
 
 def test_the_rest_of_a_copy_that_reopened_its_path_is_learned_too(site):
     data = mailbox("spam", range(10))
     drop(site.start(), "spam/rest", data[data.index(made_up("spam", 2)) + 200 :])
     assert "7 new" in site.receipt("rest")
+
+
+def test_a_drop_that_is_replaced_during_training_is_read_again(trained):
+    dropped = drop(trained.start(), "spam/daily", mailbox("spam", range(300, 303)))
+    wait_for(lambda: trained.examples() == (230, 233), 30)
+    trained.write("next", mailbox("spam", range(400, 402))).replace(dropped)
+    wait_for(lambda: trained.examples() == (230, 235))
 
 
 def test_a_folder_that_is_made_anew_is_still_watched(site):
@@ -71,10 +79,10 @@ def test_a_folder_that_is_made_anew_is_still_watched(site):
 def test_a_refused_drop_changes_nothing_and_gives_the_command(trained):
     model = trained.start().status()["model"]["id"]
     for number in range(300, 420):
-        drop(trained, f"spam/{number}.eml", made_up("ham", number))
+        drop(trained, f"spam/1700000{number}.host:2,S", made_up("ham", number))
     assert (
-        f"mailfilter learn --force --spam {trained.state}/drop/failed/419.eml"
-        in trained.receipt("419.eml", "failed")
+        f"mailfilter learn --force --spam {trained.state}/drop/failed/1700000419.host:2,S"
+        in trained.receipt("1700000419.host:2,S", "failed")
     )
     assert trained.examples() == (230, 230) and trained.status()["model"]["id"] == model
 

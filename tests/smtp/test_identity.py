@@ -37,6 +37,13 @@ def test_an_outsider_gets_a_4xx_unless_the_mta_takes_its_address(guarded, record
     assert not any(command.startswith("MAIL") for command in recorder.commands)
 
 
+def test_trust_that_is_withdrawn_ends_on_open_connections_too(guarded):
+    with Client(guarded.port) as client:
+        assert client.send(crlf(HAM)).startswith("250")
+        guarded.reconfigure(trusted_peers=[])
+        assert client.send(crlf(HAM)).startswith("451")
+
+
 def test_an_outsiders_own_xclient_and_xforward_are_not_obeyed(guarded, recorder):
     recorder.extensions += [XCLIENT, "XFORWARD ADDR"]
     with Client(guarded.port, OUTSIDER) as client:

@@ -20,6 +20,11 @@ def test_a_message_past_the_size_limit_gets_552_in_bounded_memory(site, recorder
     assert int(re.search(r"VmHWM:\s*(\d+)", status)[1]) < 100_000
 
 
+def test_after_the_queue_size_is_left_to_the_mta(site, recorder):
+    site.start(upstream=recorder.port, after_queue=True, limits={"message_size": "1 KB"})
+    assert send(site.port, HAM * 10).startswith("250")
+
+
 def test_recipients_past_the_limit_are_deferred(site, recorder):
     with Client(site.start(upstream=recorder.port, limits={"recipients": 2}).port) as client:
         client.ask("MAIL FROM:<>")

@@ -78,6 +78,12 @@ def test_every_failure_to_hear_from_the_mta_is_a_4xx(proxy, recorder):
     assert send(proxy.port, HAM).startswith("250")
 
 
+def test_commands_pipelined_behind_our_deferral_get_no_5xx(site):
+    with Client(site.start().port) as client:
+        client.socket.sendall(b"MAIL FROM:<>\r\nRCPT TO:<a@b>\r\nDATA\r\n")
+        assert [client.read()[:3] for _ in range(3)] == ["451"] * 3
+
+
 def test_a_silent_mta_is_a_4xx(site, recorder):
     site.start(upstream=recorder.port, limits={"idle_seconds": 1})
     recorder.replies["RCPT"] = ""
@@ -130,7 +136,6 @@ def test_a_pipelined_session_is_answered_in_order_even_after_half_closing(proxy,
 def test_commands_out_of_order_are_refused(proxy):
     with Client(proxy.port, helo=None) as client:
         for line, code in (
-            ("MAIL FROM:<>", 503),
             ("HELO x", 250),
             ("RCPT TO:<a@b>", 503),
             ("MAIL", 501),
@@ -180,7 +185,8 @@ def test_sigterm_lets_a_transaction_finish(proxy, recorder):
     with Client(proxy.port) as busy, Client(proxy.port) as idle:
         busy.begin()
         proxy.process.send_signal(signal.SIGTERM)
-        assert idle.read().startswith("421")
+        wait_for(lambda: "event=stopping" in proxy.log)
+        assert "421" in idle.ask("NOOP") + idle.read()
         busy.socket.sendall(framed(crlf(HAM)))
         assert busy.read().startswith("250")
         assert busy.ask("MAIL FROM:<>").startswith("421")

@@ -16,7 +16,7 @@ from tests.support.mail import as_mbox
 from tests.support.wire import crlf, framed
 
 STAMP = stamp(0.5, "unsure", "model")
-_FORGED = re.compile(rb"x-spam-(probability|verdict|flag)([ \t]{0,63}:|[ \t]{64})", re.I)
+_FORGED = re.compile(rb"x-spam-(probability|verdict|flag)([ \t\r]{0,63}:|[ \t\r]{64})", re.I)
 
 
 def promised(raw):

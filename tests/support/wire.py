@@ -20,7 +20,7 @@ def crlf(raw):
 def framed(raw):
     """The bytes that follow DATA. Line ends are left as they are."""
     raw += b"" if not raw or raw.endswith(b"\r\n") else b"\r\n"
-    return (b"\r\n" + raw).replace(b"\r\n.", b"\r\n..")[2:] + b".\r\n"
+    return (b"\n" + raw).replace(b"\n.", b"\n..")[1:] + b".\r\n"
 
 
 def unstamped(message):

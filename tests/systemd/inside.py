@@ -77,7 +77,8 @@ def main():
     master = MASTER.read_text()
     sh("useradd -m ann && echo ann:secret | chpasswd")
     sh(
-        "postconf -e inet_protocols=ipv4 inet_interfaces=loopback-only mydestination=localhost default_transport=discard smtpd_peername_lookup=no"
+        "postconf -e inet_protocols=ipv4 inet_interfaces=loopback-only "
+        "mydestination=localhost default_transport=discard smtpd_peername_lookup=no"
     )
     sh("systemd/install")
     until(
@@ -100,7 +101,8 @@ def main():
     )
 
     sh(
-        f"cp /root/Inbox {DROP}/ham/ && mkdir /root/folder && cp /root/Junk /root/folder && cp -r /root/folder {DROP}/spam/"
+        f"cp /root/Inbox {DROP}/ham/ && mkdir /root/folder && cp /root/Junk /root/folder && "
+        f"cp -r /root/folder {DROP}/spam/"
     )
     until(
         "it learns from cp and cp -r",
@@ -112,7 +114,7 @@ def main():
     command = status()["failed"][0]["cause"].partition("run: sudo ")[2]
     assert logged(command)
     sh(command)
-    assert status()["examples"]["ham"] == 235
+    assert status()["examples"]["ham"] == 235 and not status()["failed"]
     assert sh(f"find /var/lib/mailfilter ! -user mailfilter ! -path '{DROP}/*'") == ""
     print(sh("mailfilter status"))
 

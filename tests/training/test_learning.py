@@ -173,11 +173,16 @@ def test_an_export_rebuilds_the_same_model(trained, new_site):
 
 
 def test_junk_inside_a_ham_mailbox_is_spam_and_trash_is_left_out(site):
-    for name, raw in (("cur", HAM), (".Junk/cur", SPAM), (".Trash/cur", made_up("spam", 1))):
+    for name, raw in (
+        ("cur", HAM),
+        ("new", SPAM),
+        (".Junk/cur", SPAM),
+        (".Trash/cur", made_up("spam", 1)),
+    ):
         site.write(f"Maildir/{name}/1700000000.a:2,S", raw)
     output = site.run("learn", "--ham", site.folder / "Maildir").stdout
     assert site.examples() == (1, 1)
-    assert "1 learned as spam, not ham" in output and "in Trash" in output
+    assert "2 learned as spam, not ham" in output and "in Trash" in output
 
 
 def test_mistakes_change_nothing_and_say_why(site):
@@ -189,7 +194,10 @@ def test_mistakes_change_nothing_and_say_why(site):
     ):
         done = site.run("learn", path, status=1)
         assert cause in done.stderr and str(path) in done.stderr and not done.stdout
+    site.run("learn", "--ham", site.write("a.eml", HAM), site.write("b.eml", SPAM), status=1)
+    assert "0 forgotten" in site.run("forget", site.folder / "a.eml").stdout
     assert site.status()["batches"] == []
+    assert "despite its name" in site.run("learn", "--ham", site.write("Junk", SPAM)).stdout
 
 
 def test_stored_mail_is_private_and_its_format_has_a_version(trained):
