@@ -1,1 +1,1 @@
-"""Measurements, through the public interface. docs/accuracy.md and docs/speed.md have the results."""
+"""Measurements. docs/accuracy.md and docs/speed.md have the results."""

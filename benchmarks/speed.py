@@ -16,10 +16,19 @@ from benchmarks.bench import Bench
 PARTS = {
     part.__name__: part
     for part in (
-        proxy.workers, proxy.sizes, proxy.port_25, proxy.connections, proxy.hostile, proxy.long_run,
-        learning.mailboxes, learning.hook, learning.small_store, learning.medium_store, learning.large_store,
+        proxy.workers,
+        proxy.sizes,
+        proxy.port_25,
+        proxy.connections,
+        proxy.hostile,
+        proxy.long_run,
+        learning.mailboxes,
+        learning.hook,
+        learning.small_store,
+        learning.medium_store,
+        learning.large_store,
     )
-}  # fmt: skip
+}
 
 
 def main():

@@ -119,6 +119,6 @@ def sync_folder(folder: Path) -> None:
 
 
 def shipped(name: str) -> Path:
-    """A file from config/, models/ or systemd/: inside an installed package, or beside a clone's."""
+    """A file from config/, models/ or systemd/, in an installed package or in a clone."""
     package = Path(__file__).parent
     return package / "shipped" / name if (package / "shipped").is_dir() else package.parent / name

@@ -18,9 +18,11 @@ with atheris.instrument_imports(include=["mailfilter", "aiosmtpd"]):
 
 _LOOP = asyncio.new_event_loop()
 _WORDS = (
-    b"\r\n.\r\n", b"\r\n", b"\r\n ", b"X-Spam-Flag:", b"x-spam-verdict", b"\nFrom - \n", b"\nContent-Length: ", b"\n>From ",
-    b"FROM:<", b" SIZE=", b"ADDR=", b"+0A", b"\nContent-Type: ", b"multipart/a;boundary=", b"text/html", b";charset=", b"name*=",
-    b"=?utf-8?b?", b"?=", b"<p hidden>", b"Text,Label\n", b"PROXY TCP4 1.2.3.4 1.2.3.4 1 2\r\n", b"\r\n\r\n\0\r\nQUIT\n",
+    b"\r\n.\r\n", b"\r\n", b"\r\n ", b"X-Spam-Flag:", b"x-spam-verdict", b"\nFrom - \n",
+    b"\nContent-Length: ", b"\n>From ", b"FROM:<", b" SIZE=", b"ADDR=", b"+0A",
+    b"\nContent-Type: ", b"multipart/a;boundary=", b"text/html", b";charset=", b"name*=",
+    b"=?utf-8?b?", b"?=", b"<p hidden>", b"Text,Label\n", b"PROXY TCP4 1.2.3.4 1.2.3.4 1 2\r\n",
+    b"\r\n\r\n\0\r\nQUIT\n",
 )  # fmt: skip
 
 

@@ -13,13 +13,22 @@ def made_of(*pieces, most=40):
     return st.lists(st.sampled_from(pieces) | st.binary(max_size=4), max_size=most).map(b"".join)
 
 
-LINES = made_of(b"\r\n", b"\r\n", b"\n", b"\r", b".", b" ", b"\t", b"\r:", b":", b"\0", b"X-Spam-Flag", b"x-spam-verdict:", b"X-Spam-Probability :", b"Subject: a", b"y" * 100, b" " * 70)  # fmt: skip
-MIME = made_of(
-    b"\n", b"\n\n", b"Content-Type: ", b"multipart/mixed; boundary=b", b"\n--b\n", b"\n--b--\n", b"text/html", b"message/rfc822",
-    b"; charset=", b"utf-16", b"utf-7", b"hex", b"; name*0*=", b"; name*", b"''%", b"\nContent-Transfer-Encoding: base64", b"\nSubject: ",
-    b"\nFrom: ", b"=?utf-8?b?", b"=?x?q?", b"?=", b"<a href=", b"<body hidden>", b"<frameset>", b"http://", b"@", b"\xff", b"\\u", b"+2AA-",
+LINES = made_of(
+    b"\r\n", b"\r\n", b"\n", b"\r", b".", b" ", b"\t", b"\r:", b":", b"\0", b"X-Spam-Flag",
+    b"x-spam-verdict:", b"X-Spam-Probability :", b"Subject: a", b"y" * 100, b" " * 70,
 )  # fmt: skip
-MBOX = made_of(b"\n", b"\r\n", b"\n\n", b"From - \n", b"From a Sat Jan  2 10:00:00 2027\n", b">From ", b"From ", b"To: b\n", b"Content-Length: 6\n", b"text,label\n", b'"', b"\x1f\x8b\x08", b"PK\x03\x04")  # fmt: skip
+MIME = made_of(
+    b"\n", b"\n\n", b"Content-Type: ", b"multipart/mixed; boundary=b", b"\n--b\n", b"\n--b--\n",
+    b"text/html", b"message/rfc822", b"; charset=", b"utf-16", b"utf-7", b"hex", b"; name*0*=",
+    b"; name*", b"''%", b"\nContent-Transfer-Encoding: base64", b"\nSubject: ", b"\nFrom: ",
+    b"=?utf-8?b?", b"=?x?q?", b"?=", b"<a href=", b"<body hidden>", b"<frameset>", b"http://",
+    b"@", b"\xff", b"\\u", b"+2AA-",
+)  # fmt: skip
+MBOX = made_of(
+    b"\n", b"\r\n", b"\n\n", b"From - \n", b"From a Sat Jan  2 10:00:00 2027\n", b">From ",
+    b"From ", b"To: b\n", b"Content-Length: 6\n", b"text,label\n", b'"', b"\x1f\x8b\x08",
+    b"PK\x03\x04",
+)  # fmt: skip
 SIZES = st.lists(st.integers(1, 9), max_size=120)
 
 
@@ -70,7 +79,23 @@ def test_exported_messages_keep_their_identity(messages):
     properties.check_export(messages)
 
 
-@given(made_of(b"PROXY ", b"TCP4 ", b"TCP6 ", b"UNKNOWN", b"192.0.2.1 ", b"::1 ", b"25 ", b"25\r\n", b"\r\n\r\n\0\r\nQUIT\n", b"\x21\x11\0\x0c", b"\x20\0\0\0", b"\1" * 12, most=8))  # fmt: skip
+@given(
+    made_of(
+        b"PROXY ",
+        b"TCP4 ",
+        b"TCP6 ",
+        b"UNKNOWN",
+        b"192.0.2.1 ",
+        b"::1 ",
+        b"25 ",
+        b"25\r\n",
+        b"\r\n\r\n\0\r\nQUIT\n",
+        b"\x21\x11\0\x0c",
+        b"\x20\0\0\0",
+        b"\1" * 12,
+        most=8,
+    )
+)
 def test_a_proxy_header_is_read_or_refused(data):
     with contextlib.closing(asyncio.new_event_loop()) as loop:
         properties.check_proxy_header(data, loop)

@@ -35,11 +35,29 @@ class Rspamd(Peer):
         "bayes-exact": {"BAYES_SPAM": 0.55},
     }
     SCAN_PORT, CONTROLLER_PORT, REDIS_PORT = 11333, 11334, 6379
-    NETWORK_MODULES = (
-        "arc asn bimi dcc dkim dkim_signing dmarc emails external_services fuzzy_check greylist "
-        "multimap mx_check once_received rbl reputation rspamd_update spf surbl url_redirector "
-        "whitelist"
-    ).split()
+    NETWORK_MODULES = [
+        "arc",
+        "asn",
+        "bimi",
+        "dcc",
+        "dkim",
+        "dkim_signing",
+        "dmarc",
+        "emails",
+        "external_services",
+        "fuzzy_check",
+        "greylist",
+        "multimap",
+        "mx_check",
+        "once_received",
+        "rbl",
+        "reputation",
+        "rspamd_update",
+        "spf",
+        "surbl",
+        "url_redirector",
+        "whitelist",
+    ]
     EXACT_BAYES_LUA = """
         rspamd_config:register_symbol{name = 'BAYES_EXACT', type = 'postfilter', score = 0,
           callback = function(task)

@@ -29,8 +29,13 @@ def _findings(args: argparse.Namespace) -> Iterator[Finding]:
         return
     yield Finding("ok", "settings", str(path or "no file, so the defaults"))
     checks: list[Callable[[config.Settings], Iterator[Finding]]] = [
-        partial(files.permissions, settings_file=path), files.model, files.certificate, files.daemon, mta.upstream, mta.postfix,
-    ]  # fmt: skip
+        partial(files.permissions, settings_file=path),
+        files.model,
+        files.certificate,
+        files.daemon,
+        mta.upstream,
+        mta.postfix,
+    ]
     for check in checks:
         try:
             yield from check(settings)

@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from mailfilter.cli.common import settings_of, when
@@ -83,49 +84,35 @@ def _held_out(version: Version, settings: Settings) -> dict[str, dict[str, float
     return {name: version.held_out_at(at) for name, at in thresholds if at}
 
 
-def _lines(status: dict[str, Any]) -> list[str]:
-    daemon, model, today = status["daemon"], status["model"], status["today"]
-    sections = {
-        "Daemon": [
-            f"running on {daemon['listen']} (workers: "
-            f"{daemon['workers']}){', training now' * daemon['training']}"
-            if daemon
-            else "not running"
-        ],
-        "Problems": status["problems"],
-        "Model": [
-            f"{model['id']}{', built ' + when(model['created']) if model['created'] else ', as shipped'}"
-        ],
-        "Stage": [model["stage"] + (f": {model['held_back']}" if model["held_back"] else "")],
-        "Next stage": [
-            "needs {ham} more ham and {spam} more spam".format(**needs)
-            for needs in [model["next_stage_needs"]]
-            if needs
-        ],
-        "Examples": ["{ham} ham, {spam} spam".format(**status["examples"])],
-        "Held out": [
-            f"{name} at {rate['threshold']} catches {rate['ham']:.2%} of ham and "
-            f"{rate['spam']:.1%} of spam"
-            for name, rate in (model["held_out"] or {}).items()
-        ],
-        "Today": [
-            f"{today['accept']} accepted, {today['flag']} flagged, {today['reject']} rejected"
-        ],
-        "Drop folder": [
-            f"{drop}; done/ holds {status['done']['inputs']} inputs, "
-            f"{status['done']['bytes'] / 2**20:.1f} MB"
-            for drop in [status["drop"]]
-            if drop
-        ],
-        "Waiting": _some(status["waiting"]),
-        "Failed": _some([f"{entry['path']}: {entry['cause']}" for entry in status["failed"]]),
-        "Batches": [describe(history.Batch(**batch)).lstrip() for batch in status["batches"]],
-    }
-    return [
-        f"{'' if number else title:13}{line}"
-        for title, lines in sections.items()
-        for number, line in enumerate(lines)
-    ]
+def _lines(status: dict[str, Any]) -> Iterator[str]:
+    for title, lines in _sections(status):
+        for number, line in enumerate(lines):
+            yield f"{'' if number else title:13}{line}"
+
+
+def _sections(status: dict[str, Any]) -> Iterator[tuple[str, list[str]]]:
+    daemon, model, done = status["daemon"], status["model"], status["done"]
+    if daemon:
+        busy = ", training now" * daemon["training"]
+        yield "Daemon", [f"running on {daemon['listen']} (workers: {daemon['workers']}){busy}"]
+    else:
+        yield "Daemon", ["not running"]
+    yield "Problems", status["problems"]
+    yield "Model", [model["id"] + (f", built {when(model['created'])}" if model["created"] else "")]
+    yield "Stage", [model["stage"] + (f": {model['held_back']}" if model["held_back"] else "")]
+    if needs := model["next_stage_needs"]:
+        yield "Next stage", ["needs {ham} more ham and {spam} more spam".format(**needs)]
+    yield "Examples", ["{ham} ham, {spam} spam".format(**status["examples"])]
+    rate = "{} at {threshold} catches {ham:.2%} of ham and {spam:.1%} of spam"
+    yield "Held out", [rate.format(name, **at) for name, at in (model["held_out"] or {}).items()]
+    today = "{accept} accepted, {flag} flagged, {reject} rejected"
+    yield "Today", [today.format(**status["today"])]
+    if status["drop"]:
+        held = f"done/ holds {done['inputs']} inputs, {done['bytes'] / 2**20:.1f} MB"
+        yield "Drop folder", [status["drop"], held]
+    yield "Waiting", _some(status["waiting"])
+    yield "Failed", _some([f"{entry['path']}: {entry['cause']}" for entry in status["failed"]])
+    yield "Batches", [describe(history.Batch(**batch)).lstrip() for batch in status["batches"]]
 
 
 def _some(lines: list[str]) -> list[str]:

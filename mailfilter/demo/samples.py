@@ -1,4 +1,4 @@
-"""Made-up mail. The mailboxes are mixed from stock sentences; the trial messages are not in them."""
+"""Made-up mail. Mailboxes are mixed from stock sentences; the trial messages are not in them."""
 
 import random
 import time

@@ -20,7 +20,7 @@ def subject_and_body(messages: Iterable[bytes]) -> list[str]:
 
 
 def numbers(messages: Iterable[bytes]) -> NDArray[np.float64]:
-    """On a log scale, where sizes and counts come nearer to the bell curve that GaussianNB expects."""
+    """On a log scale, where sizes and counts are nearer to the bell curve of GaussianNB."""
     rows = []
     for form in map(canonical, messages):
         mail = parse(form)

@@ -11,11 +11,15 @@ from mailfilter.evaluation.trials import Trial
 Table = Sequence[Sequence[str]]
 
 _STYLE = """
-body { font: 15px/1.45 system-ui, sans-serif; color: #1f2933; max-width: 1240px; margin: 1.5em auto; padding: 0 1em }
-h1 { font-size: 1.5em; margin: 0 } h2 { font-size: 1em; margin: 1.3em 0 .4em } p { margin: .3em 0; color: #52606d }
+body { font: 15px/1.45 system-ui, sans-serif; color: #1f2933;
+  max-width: 1240px; margin: 1.5em auto; padding: 0 1em }
+h1 { font-size: 1.5em; margin: 0 } h2 { font-size: 1em; margin: 1.3em 0 .4em }
+p { margin: .3em 0; color: #52606d }
 .row { display: grid; grid-template-columns: repeat(auto-fit, minmax(330px, 1fr)); gap: 0 2em }
-table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums; font-size: 14px }
-td, th { padding: .25em .5em; border-bottom: 1px solid #e4e7eb; text-align: left; overflow-wrap: anywhere }
+table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums;
+  font-size: 14px }
+td, th { padding: .25em .5em; border-bottom: 1px solid #e4e7eb; text-align: left;
+  overflow-wrap: anywhere }
 th { white-space: nowrap } svg text { font-size: 11px; fill: #52606d } polyline { fill: none }
 .ham { fill: #2f6fb5; color: #2f6fb5 } .spam { fill: #d9620f; color: #d9620f } rect { opacity: .75 }
 polyline.spam { fill: none; stroke: #d9620f; stroke-width: 2 } .grid { stroke: #e4e7eb }
@@ -61,7 +65,8 @@ def _text_table(title: str, table: Table) -> str:
 def as_html(results: Sequence[tuple[Trial, Summary]]) -> str:
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8">'
-        """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
+        '<meta http-equiv="Content-Security-Policy" '
+        "content=\"default-src 'none'; style-src 'unsafe-inline'\">"
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f"<title>mailfilter evaluation</title><style>{_STYLE}</style><h1>mailfilter evaluation</h1>"
         f"{''.join(_section(*result) for result in results)}</html>\n"

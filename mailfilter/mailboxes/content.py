@@ -148,9 +148,7 @@ def _by_content(file: IO[bytes], place: Place) -> Iterator[Item]:
         yield from _mbox(whole(), place)
     elif (emlx := _EMLX.match(start)) and _is_mail(start[emlx.end() :]):  # Apple Mail's own files
         yield _message(start[emlx.end() :][: int(emlx[1])], place)
-    elif single and (b"\0" not in start[:512] or _is_mail(start)):
-        yield _message(start, place)
-    elif _is_mail(start) and not (place.name.endswith(".mbox") and mbox.has_separator(start)):
+    elif (single and b"\0" not in start[:512]) or _is_lone_message(start, place):
         yield _message(start, place)
     elif layout := table.layout_of(start):
         yield from table.read_table(whole(), layout, place.source, place.label)
@@ -165,6 +163,10 @@ def _starts_as_mbox(start: bytes) -> bool:
     start = start[:4096].removeprefix(b"\xef\xbb\xbf").lstrip()
     rest = without_envelope(start)
     return rest != start and (rest.startswith(b">From ") or bool(split_header(rest)[0]))
+
+
+def _is_lone_message(start: bytes, place: Place) -> bool:
+    return _is_mail(start) and not (place.name.endswith(".mbox") and mbox.has_separator(start))
 
 
 def _is_mail(start: bytes) -> bool:

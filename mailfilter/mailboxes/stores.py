@@ -23,7 +23,8 @@ _INDEX_FOLDERS = (".imap", ".notmuch", ".git", "__MACOSX", "courierimapkeywords"
 _MAILDIR_NAME = re.compile(r"\d{9,}\.")
 # Thunderbird's bits 0x0008 and 0x00200000, and the D flag of UW IMAP, Dovecot and Mutt.
 _DELETION_MARK = re.compile(
-    rb"\nX-(?:Mozilla-Status: \w{3}[89a-fA-F]|Mozilla-Status2: \w\w[2367abefABEF]\w{5}|Status: [A-Z]*D[A-Z]*)\b"
+    rb"\nX-(?:Mozilla-Status: \w{3}[89a-fA-F]|Mozilla-Status2: \w\w[2367abefABEF]\w{5}|"
+    rb"Status: [A-Z]*D[A-Z]*)\b"
 )
 _GMAIL_LABELS = re.compile(rb"\nX-Gmail-Labels:(.*(?:\n[ \t].*)*)")
 _HEADER_END = re.compile(rb"\n\r?\n")

@@ -13,14 +13,30 @@ _INSIDE_WORD = re.compile(
 
 # Cyrillic, Greek and phonetic letters, by the Latin letter that they are drawn like.
 _DRAWN_LIKE = {
-    "g": "\u0261", "a": "\u0251\u0430\u0410\u03b1\u0391", "b": "\u0412\u0392", "c": "\u0441\u0421\u03f2",
-    "d": "\u0501", "e": "\u0435\u0415\u0395", "h": "\u04bb\u041d\u0397",
-    "i": "\u0269\u0456\u0406\u03b9\u0399", "j": "\u0458\u0408", "k": "\u043a\u041a\u03ba\u039a",
-    "l": "\u04cf", "m": "\u041c\u039c", "n": "\u039d", "o": "\u043e\u041e\u03bf\u039f",
-    "p": "\u0440\u0420\u03c1\u03a1", "s": "\u0455\u0405", "t": "\u0422\u03a4", "u": "\u03c5",
-    "v": "\u03bd", "w": "\u051d", "x": "\u0445\u0425\u03a7", "y": "\u0443\u0423\u03a5",
+    "g": "\u0261",
+    "a": "\u0251\u0430\u0410\u03b1\u0391",
+    "b": "\u0412\u0392",
+    "c": "\u0441\u0421\u03f2",
+    "d": "\u0501",
+    "e": "\u0435\u0415\u0395",
+    "h": "\u04bb\u041d\u0397",
+    "i": "\u0269\u0456\u0406\u03b9\u0399",
+    "j": "\u0458\u0408",
+    "k": "\u043a\u041a\u03ba\u039a",
+    "l": "\u04cf",
+    "m": "\u041c\u039c",
+    "n": "\u039d",
+    "o": "\u043e\u041e\u03bf\u039f",
+    "p": "\u0440\u0420\u03c1\u03a1",
+    "s": "\u0455\u0405",
+    "t": "\u0422\u03a4",
+    "u": "\u03c5",
+    "v": "\u03bd",
+    "w": "\u051d",
+    "x": "\u0445\u0425\u03a7",
+    "y": "\u0443\u0423\u03a5",
     "z": "\u0396",
-}  # fmt: skip
+}
 _TO_LATIN = {ord(other): latin for latin, others in _DRAWN_LIKE.items() for other in others}
 _OTHER_SCRIPT = re.compile("[\u0251\u0261\u0269\u0370-\u052f]")
 _MIXED = re.compile(f"[A-Za-z]{_OTHER_SCRIPT.pattern}|{_OTHER_SCRIPT.pattern}[A-Za-z]")

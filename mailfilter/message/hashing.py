@@ -67,6 +67,11 @@ def kinds(features: Features) -> Features:
     return features & np.uint32(7)
 
 
+def only_text(features: Features) -> Features:
+    """Only those of the subject and the body."""
+    return features[kinds(features) <= WORD]
+
+
 def strengths(features: Features) -> NDArray[np.float64]:
     return STRENGTHS.take(kinds(features))
 

@@ -8,7 +8,7 @@ import numpy as np
 from mailfilter.message.features import evidence, features
 from mailfilter.message.hashing import GROUP, hash_facts, strengths, tokenize
 from mailfilter.message.parse import Mail
-from mailfilter.model.doubt import count_kinds, doubts, row_scale
+from mailfilter.model.doubt import considered, count_kinds, doubts, row_scale
 from mailfilter.model.scorer import Scorer
 
 
@@ -44,7 +44,7 @@ def find_clues(mail: Mail, scorer: Scorer, counts: bytes) -> list[Clue]:
     ):
         credited.setdefault(group, word)
 
-    found = features(mail)
+    found = considered(features(mail), scorer.version.calibration)
     columns, is_known = scorer.vocabulary.find(found)
     census = count_kinds(found)
     parts = (strengths(found) * scorer.weights.take(columns) * row_scale(census))[is_known]

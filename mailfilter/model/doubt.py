@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mailfilter.message.hashing import LETTERS, STRENGTHS, WORD, Features, kinds
+from mailfilter.message.hashing import LETTERS, STRENGTHS, WORD, Features, kinds, only_text
 from mailfilter.model.version import Calibration
 
 Census = NDArray[np.intp]  # how many features there are of each kind
@@ -18,6 +18,15 @@ Numbers = Any  # a float for one message, an array for many
 _SQUARES = STRENGTHS**2
 # Doubt is one over the ceiling. The default thresholds are at log odds 2.2 and 6.9.
 _UNSURE, _NO_REJECT = 1 / 2.1, 1 / 6.5
+# Points of a measure, and the doubt at each. Known shares are relative to what is usual.
+_FEW_WORDS = (4, 12), (_UNSURE, 0)
+_STRANGE_LETTERS = (0, 0.28, 0.5), (1, _UNSURE, 0)
+_UNLIKE = (0.4, 0.5, 0.74, 0.84), (_UNSURE, _NO_REJECT, _NO_REJECT, 0)
+_UNLIKE_ROWS = (0.68, 0.76), (_UNSURE, 0)  # CSV rows are seldom the site's own mail
+
+
+def considered(features: Features, calibration: Calibration) -> Features:
+    return only_text(features) if calibration.text_only else features
 
 
 def count_kinds(features: Features) -> Census:
@@ -39,16 +48,11 @@ def familiarity(census: Census, known: Census) -> tuple[Numbers, Numbers]:
 
 def doubts(census: Census, known: Census, usual: Calibration) -> dict[str, Numbers]:
     overall, letters = familiarity(census, known)
+    unlike = _UNLIKE_ROWS if usual.text_only else _UNLIKE
     return {
-        "almost no text": np.interp(census[..., WORD], (4, 12), (_UNSURE, 0)),
-        "an unfamiliar language": np.interp(
-            letters / usual.usual_letters, (0, 0.28, 0.5), (1, _UNSURE, 0)
-        ),
-        "unlike the examples": np.interp(
-            overall / usual.usual_known,
-            (0.4, 0.5, 0.74, 0.84),
-            (_UNSURE, _NO_REJECT, _NO_REJECT, 0),
-        ),
+        "almost no text": np.interp(census[..., WORD], *_FEW_WORDS),
+        "an unfamiliar language": np.interp(letters / usual.usual_letters, *_STRANGE_LETTERS),
+        "unlike the examples": np.interp(overall / usual.usual_known, *unlike),
     }
 
 

@@ -18,13 +18,13 @@ from mailfilter.message.canonical import canonical
 from mailfilter.message.features import features
 from mailfilter.message.hashing import strengths
 from mailfilter.message.parse import parse
-from mailfilter.model.doubt import count_kinds, doubt, limited, row_scale
+from mailfilter.model.doubt import considered, count_kinds, doubt, limited, row_scale
 from mailfilter.model.version import Calibration
 from mailfilter.model.vocabulary import Vocabulary
 
 
 class MessageVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Raw messages to rows of known features. The last column, which has no weight, is the doubt."""
+    """Raw messages to rows of known features. The last column has no weight: it is the doubt."""
 
     def __init__(self, vocabulary: Vocabulary, calibration: Calibration) -> None:
         self.vocabulary = vocabulary
@@ -45,6 +45,7 @@ class MessageVectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                     canonical(raw.encode(errors="surrogateescape") if isinstance(raw, str) else raw)
                 )
             )
+            found = considered(found, self.calibration)
             columns, is_known = self.vocabulary.find(found)
             census, known = count_kinds(found), found[is_known]
             row = strengths(known) * row_scale(census)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mailfilter.message.hashing import Features, strengths
-from mailfilter.model.doubt import count_kinds, doubt, limited, row_scale
+from mailfilter.model.doubt import considered, count_kinds, doubt, limited, row_scale
 from mailfilter.model.version import Version
 from mailfilter.model.vocabulary import Vocabulary
 
@@ -37,6 +37,7 @@ class Scorer:
         )
 
     def log_odds(self, features: Features) -> float:
+        features = considered(features, self.version.calibration)
         columns, is_known = self.vocabulary.find(features)
         known = features[is_known]
         census, calibration = count_kinds(features), self.version.calibration

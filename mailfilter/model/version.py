@@ -17,6 +17,7 @@ class Calibration:
     intercept: float  # the slope is in the weights
     usual_known: float  # the median share of a held-out message's features that were known
     usual_letters: float  # the same for its groups of letters
+    text_only: bool  # the examples were CSV rows, which say nothing about headers or markup
 
 
 @dataclass(frozen=True)

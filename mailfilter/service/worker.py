@@ -19,6 +19,7 @@ from mailfilter.counters import Counters
 from mailfilter.model.scorer import Scorer
 from mailfilter.service import BACKLOG, DRAIN_SECONDS
 from mailfilter.service.tls import server_context
+from mailfilter.smtp.admission import Admission
 from mailfilter.smtp.session import Session
 from mailfilter.smtp.site import Site
 
@@ -54,7 +55,7 @@ async def _serve(listener: socket.socket, channel: socket.socket, site: Site) ->
         site.counters.beat()
         loop.call_later(1, beat)
 
-    sessions: set[Session] = set()
+    sessions: set[Admission] = set()
     loop.add_signal_handler(signal.SIGTERM, stop.set)
     loop.add_reader(channel, on_message)
     server = await loop.create_server(

@@ -1,7 +1,7 @@
 """aiosmtpd's SMTP, bent to what a transparent proxy needs.
 
 Everything that touches aiosmtpd's private parts is in this file, and pyproject.toml bounds its
-version. `Session` adds the commands.
+version. `Admission` and `Session` build on it.
 """
 
 import asyncio
@@ -49,7 +49,7 @@ class Server(SMTP):
         self._timeout_handle = self._deadline  # type: ignore[assignment]  # aiosmtpd cancels it
 
     def __dir__(self) -> list[str]:
-        """aiosmtpd finds commands by inspecting all members anew for each connection."""
+        """aiosmtpd finds commands by inspecting all members for each connection."""
         return [f"smtp_{command}" for command in self.commands]
 
     async def admit(self) -> None:
@@ -69,7 +69,7 @@ class Server(SMTP):
             pass  # the client is gone
         finally:
             self._writer.close()
-            self._smtp_methods.clear()  # a cycle, which would keep the buffers until a full collection
+            self._smtp_methods.clear()  # a cycle, which would keep the buffers alive
             self.ended()
 
     def eof_received(self) -> bool | None:

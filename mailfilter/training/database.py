@@ -35,7 +35,7 @@ MIGRATIONS = (
         summary TEXT NOT NULL DEFAULT '',
         undone INTEGER NOT NULL DEFAULT 0
     );
-    CREATE TABLE teachings (            -- each batch that gave an example a label; the last one holds
+    CREATE TABLE teachings (            -- the label that each batch gave; the last one holds
         example INTEGER NOT NULL REFERENCES examples ON DELETE CASCADE,
         batch INTEGER NOT NULL REFERENCES batches,
         label TEXT NOT NULL,

@@ -134,18 +134,19 @@ def _free_name(folder: Path, name: str) -> Path:
 
 
 def main() -> int:
-    """Settings and paths come from the daemon on stdin; stdout gets how many failed, or the error."""
+    """Settings and paths come on stdin; stdout gets how many failed, or the error."""
     os.nice(15)  # mail comes first
     importlib.import_module("mailfilter.training.recipe")  # while the daemon waits for the drop
     if not (order := sys.stdin.buffer.read()):  # the daemon is gone
         return 0
     settings, paths = pickle.loads(order)
     try:
-        print(sum(bool(receipt.failure) for receipt in run(settings, paths)))
+        status, report = 0, str(sum(bool(receipt.failure) for receipt in run(settings, paths)))
     except (UserError, OSError) as error:
-        print(printable(error))
-        return 1
-    return 0
+        status, report = 1, printable(error)
+    with contextlib.suppress(BrokenPipeError):  # the daemon has been killed meanwhile
+        os.write(sys.stdout.fileno(), report.encode())
+    return status
 
 
 if __name__ == "__main__":

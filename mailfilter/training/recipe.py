@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
-from mailfilter.message.hashing import STRENGTHS, kinds
+from mailfilter.message.hashing import STRENGTHS, kinds, only_text
 from mailfilter.model import store
 from mailfilter.model.doubt import doubt, familiarity, limited
 from mailfilter.model.pipeline import CalibratedNB, make_pipeline
@@ -23,6 +23,10 @@ from mailfilter.training.weights import ALPHA, fit_weights, margins_of
 
 # The probabilities at which a version records how many held-out examples reached them.
 RECORDED = (0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 0.995, 0.999, 0.9995, 0.9999, 0.99999)
+
+# If a label has fewer real messages than this, and more CSV rows, headers would only tell rows
+# from mail.
+_FEWEST_WITH_HEADERS = 25
 
 Step = Callable[[int, int], None]  # told how many fits of how many are done
 
@@ -38,6 +42,12 @@ class Validated:
 
 def cross_validate(data: Dataset, step: Step, limit: int = VOCABULARY_LIMIT) -> Validated:
     """Uses up `data.features`."""
+    mail, rows = (
+        np.bincount(data.is_spam[some], minlength=2) for some in (data.is_mail, ~data.is_mail)
+    )
+    text_only = bool((mail < np.minimum(rows, _FEWEST_WITH_HEADERS)).any())
+    if text_only:
+        data.features[:] = map(only_text, data.features)
     folds = assign_folds(data.features, data.is_spam, data.times)
     matrix = build_matrix(data.features, data.is_spam, folds, limit)
     counts = np.zeros((folds.max() + 1, 2, len(matrix.vocabulary)), np.float32)
@@ -58,8 +68,10 @@ def cross_validate(data: Dataset, step: Step, limit: int = VOCABULARY_LIMIT) -> 
                 census[block.rows], known[block.rows] = block.census, block.present @ seen_kinds
     step(len(counts), len(counts) + 1)
     slope, intercept = _fit_sigmoid(margins, data.is_spam)
-    usual = (max(float(np.median(share)), 0.01) for share in familiarity(census, known))
-    calibration = Calibration(intercept, *usual)
+    usual_known, usual_letters = (
+        max(float(np.median(share)), 0.01) for share in familiarity(census, known)
+    )
+    calibration = Calibration(intercept, usual_known, usual_letters, text_only)
     log_odds = limited(slope * margins + intercept, doubt(census, known, calibration))
     return Validated(matrix, list(overall), slope, calibration, log_odds)
 

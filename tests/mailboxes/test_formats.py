@@ -68,14 +68,30 @@ MBOXES = {
 }
 STORES = {
     "maildir": {
-        "cur/1700000001.M1.host:2,S": ONE, "cur/1700000002.M1.host:2,ST": TWO, "tmp/1700000003.M1.host": ONE,
-        "new/1700000004.M1.host": TWO, "dovecot.index": b"\7\3", "dovecot.index.cache": TWO, "dovecot-uidlist": b"3 V1", "subscriptions": b"x",
+        "cur/1700000001.M1.host:2,S": ONE,
+        "cur/1700000002.M1.host:2,ST": TWO,
+        "tmp/1700000003.M1.host": ONE,
+        "new/1700000004.M1.host": TWO,
+        "dovecot.index": b"\7\3",
+        "dovecot.index.cache": TWO,
+        "dovecot-uidlist": b"3 V1",
+        "subscriptions": b"x",
     },
     "mh": {"1": ONE, "2": TWO, ".mh_sequences": b"cur: 1\n"},
-    "eml": {"...courier came.eml": ONE, "subscriptions/b.EML": LINE + TWO, "c.eml.part": ONE, ".DS_Store": b"\0"},
-    "apple": {"In.mbox/mbox": as_mbox([ONE]), "In.mbox/table_of_contents": b"\0", "Out.mbox/Attachments/7/a.eml": ONE, "Out.mbox/Messages/7.emlx": b"%d  \n%b<plist/>" % (len(TWO), TWO)},
+    "eml": {
+        "...courier came.eml": ONE,
+        "subscriptions/b.EML": LINE + TWO,
+        "c.eml.part": ONE,
+        ".DS_Store": b"\0",
+    },
+    "apple": {
+        "In.mbox/mbox": as_mbox([ONE]),
+        "In.mbox/table_of_contents": b"\0",
+        "Out.mbox/Attachments/7/a.eml": ONE,
+        "Out.mbox/Messages/7.emlx": b"%d  \n%b<plist/>" % (len(TWO), TWO),
+    },
     "thunderbird": {"Inbox": MBOXES["thunderbird"], "Inbox.msf": b"// <!-- <mdb:mork"},
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress, lambda data: zipped({"x": data})])

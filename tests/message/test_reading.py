@@ -46,12 +46,18 @@ def test_parts_encodings_charsets_and_attachments():
 @pytest.mark.parametrize(
     "header",
     [
-        b"Message-ID: <[x@y]>\nTo: (c):", b"Content-Type: text/plain; name*", b"Content-Type: text/plain; a*0=x; a*=y",
-        b"Subject: =?utf-8?b?a?= \xff", b"Content-Type: multipart/mixed; "
-            b"boundary=missing", b"Content-Type : text/plain",
-        *(b"Content-Type: text/plain; charset=" + name for name in (b"hex", b"idna", b"punycode", b"unknown-8bit", b"\xff")),
+        b"Message-ID: <[x@y]>\nTo: (c):",
+        b"Content-Type: text/plain; name*",
+        b"Content-Type: text/plain; a*0=x; a*=y",
+        b"Subject: =?utf-8?b?a?= \xff",
+        b"Content-Type: multipart/mixed; boundary=missing",
+        b"Content-Type : text/plain",
+        *(
+            b"Content-Type: text/plain; charset=" + name
+            for name in (b"hex", b"idna", b"punycode", b"unknown-8bit", b"\xff")
+        ),
     ],
-)  # fmt: skip
+)
 def test_broken_mail_is_read_as_far_as_it_can_be(header):
     mail = read(header + b"\n\nstill readable")
     assert mail.text == "still readable" and len(features(mail))

@@ -1,4 +1,4 @@
-"""Messages built to cost as much as possible, for tests of what comes out and benchmarks of when."""
+"""Messages built to cost as much as possible, for tests and benchmarks."""
 
 from tests.support.mail import multipart
 
@@ -24,10 +24,22 @@ def hostile_messages(size):
         "headers": fill(b"To: a@b.example\r\n"),
         "forged headers": fill(b"X-Spam-Flag: NO\r\n"),
         "folded header": b"Subject: x\r\n" + fill(b" =?utf-8?q?x?=\r\n"),
-        "unfinished encoded words": b"".join(name + b": " + b"=?a?q?" * 300 + b"\r\n" for name in (b"Subject", b"From", b"To", b"Cc")),
-        "semicolons": multipart(*[b"Content-Type: text/plain" + b';"' * 500 + b"\nContent-Disposition: a" + b";" * 1000 + b"\n\nx"] * 70),
+        "unfinished encoded words": b"".join(
+            name + b": " + b"=?a?q?" * 300 + b"\r\n" for name in (b"Subject", b"From", b"To", b"Cc")
+        ),
+        "semicolons": multipart(
+            *[
+                b"Content-Type: text/plain"
+                + b';"' * 500
+                + b"\nContent-Disposition: a"
+                + b";" * 1000
+                + b"\n\nx"
+            ]
+            * 70
+        ),
         "nested parts": nested + fill(b"text\n"),
-        "nested messages": b"Content-Type: message/rfc822\nContent-Transfer-Encoding: quoted-printable\n\n" * 20 + fill(b"=41 text\n"),
+        "nested messages": b"Content-Type: message/rfc822\nContent-Transfer-Encoding: "
+        b"quoted-printable\n\n" * 20 + fill(b"=41 text\n"),
         "many parts": multipart(fill(b"\nx\n--cut\n")),
         "unclosed tags": _HTML + fill(b"<a "),
         "deep tags": _HTML + fill(b"<div hidden>x"),
@@ -36,11 +48,14 @@ def hostile_messages(size):
         "reopened tags": _HTML + reopened,
         "reopened link": _HTML + b"<p><a href=" + b"x" * 100_000 + b">" + b"<p>x" * 2900,
         "attributes": _HTML + b"<p " + attributes + b">",
-        "attributes behind a quote": _HTML + b'<p x=">" ' + attributes.replace(b"0 ", b'0=">" ') + b">",
+        "attributes behind a quote": _HTML
+        + b'<p x=">" '
+        + attributes.replace(b"0 ", b'0=">" ')
+        + b">",
         "options": _HTML + b"<select>" + fill(b"<option selected>x"),
         "entities": _HTML + fill(b"&amp&#x41"),
         "combining marks": _TEXT + fill("\u0591\u05b0\u0301\u0316".encode()),
         "expanding letters": _TEXT + fill("\ufdfa".encode()),
         "mixed scripts": _TEXT + fill("a\u0430 ".encode()),
         "quotes": _TEXT + fill(b">") + b">From x",
-    }  # fmt: skip
+    }

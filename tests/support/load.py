@@ -49,7 +49,7 @@ class Load:
                 return
             for _ in range(600):
                 reply = self._try(numbered(number))
-                if reply.startswith("2"):
+                if reply.startswith("250 2.0.0"):
                     self.accepted.add(number)
                     break
                 (self.refused if reply.startswith("5") else self.deferred).append(reply)
@@ -60,11 +60,10 @@ class Load:
     def _try(self, raw):
         try:
             with Client(self._port, self._source) as client:
-                return (
-                    client.send(raw)
-                    if client.offers.startswith("250")
-                    else client.offers or client.greeting
-                )
+                for reply, code in ((client.greeting, "220"), (client.offers, "250")):
+                    if not reply.startswith(code):
+                        return reply
+                return client.send(raw)
         except OSError as error:
             return repr(error)
 
@@ -73,5 +72,6 @@ class Load:
         numbers = [int(copy.partition(b"X-Number: ")[2].partition(b"\n")[0]) for copy in copies]
         for number, copy in zip(numbers, copies, strict=True):
             assert crlf(copy).endswith(numbered(number)) and copy.count(b"X-Spam-Probability") == 1
-        assert self.accepted <= set(numbers) and not self.refused
+        assert not self.refused, self.refused
+        assert self.accepted <= set(numbers), f"lost: {self.accepted - set(numbers)}"
         return len(numbers) - len(set(numbers))

@@ -9,7 +9,8 @@ import threading
 from tests.support import HOST, free_port
 
 STAMP = re.compile(
-    rb"X-Spam-Probability: ([01]\.\d{4})\r\nX-Spam-Verdict: (\w+); model=(\w+)\r\n(X-Spam-Flag: YES\r\n)?"
+    rb"X-Spam-Probability: ([01]\.\d{4})\r\nX-Spam-Verdict: (\w+); model=(\w+)\r\n"
+    rb"(X-Spam-Flag: YES\r\n)?"
 )
 
 

@@ -14,7 +14,8 @@ MASTER = Path("/etc/postfix/master.cf")
 SAMPLES = """
 from mailfilter.demo.samples import TRIALS, mailbox
 from pathlib import Path
-for name, label, numbers in (("Inbox", "ham", range(230)), ("Junk", "spam", range(230)), ("secret", "ham", range(300, 305))):
+boxes = ("Inbox", "ham", range(230)), ("Junk", "spam", range(230)), ("secret", "ham", range(-5, 0))
+for name, label, numbers in boxes:
     Path("/root", name).write_bytes(mailbox(label, numbers))
 for name, raw in zip(("ham.eml", "spam.eml"), TRIALS.values()):
     Path("/root", name).write_bytes(raw)

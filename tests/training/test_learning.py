@@ -38,6 +38,31 @@ def test_stages_follow_the_counts_and_csv_rows_never_unlock_rejection(site):
     assert site.status()["model"]["stage"] == "trained"
 
 
+def test_a_model_of_csv_rows_reads_only_the_text_of_mail(site):
+    bodies = (
+        (label, made_up(label, n).partition(b"\n\n")[2])
+        for label in ("ham", "spam")
+        for n in range(60)
+    )
+    site.run(
+        "learn",
+        site.write(
+            "rows.csv",
+            b"Label,Text\n"
+            + b"".join(b'%b,"%b"\n' % (label.encode(), body) for label, body in bodies),
+        ),
+    )
+    score = site.score(SPAM)
+    assert score["verdict"] == "spam" and score == site.score(
+        b"X-Mailer: one that was never seen\n" + SPAM
+    )
+    assert joblib.load(site.status()["model"]["pipeline"]).decision_function(
+        [SPAM]
+    ) == pytest.approx([score["log_odds"]])
+    clues = json.loads(site.run("explain", "--json", "-", input=SPAM).stdout)["clues"]
+    assert sum(clue["share"] for clue in clues) == pytest.approx(score["log_odds"])
+
+
 def test_the_last_label_wins_whatever_the_order_and_whatever_our_side_added(new_site):
     ham, spam = ([made_up(label, n) for n in range(40)] for label in ("ham", "spam"))
     first, second = new_site("first"), new_site("second")
