@@ -67,11 +67,11 @@ stages:
   # Below this, nothing is rejected. CSV rows do not count.
   trained: 200
 
-# False on a host that follows a copy of another's models/ folder. It has no drop folder. (restart)
+# False on a host that follows a copy of another's models/ folder. It learns nothing. (restart)
 training: true
 
 limits:
-  # A larger message gets 552. The MTA's own limit applies too.
+  # A larger message gets 552, unless after_queue is set. The MTA's own limit applies too.
   message_size: 50 MB
   # Further recipients of one message get 452, and the sender tries them later.
   recipients: 1000

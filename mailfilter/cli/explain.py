@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from mailfilter.cli.common import live_model, require, settings_of
-from mailfilter.cli.score import messages_in
+from mailfilter.cli.score import as_json, messages_in
 from mailfilter.errors import UserError, printable
 from mailfilter.message.canonical import canonical
 from mailfilter.message.parse import parse
@@ -61,8 +61,7 @@ def run(args: argparse.Namespace) -> int:
             parse(canonical(raw)), scorer, (stored.folder / store.COUNTS).read_bytes()
         )
     if args.json:
-        names = ("probability", "log_odds", "verdict", "action", "model")
-        facts = {"source": messages[0].source} | {name: getattr(result, name) for name in names}
+        facts = as_json(messages[0], result)
         print(json.dumps(facts | {"clues": [dataclasses.asdict(clue) for clue in clues]}))
         return 0
     stage = stored.version.stage(settings.stages)

@@ -2,16 +2,17 @@
 
 import argparse
 import json
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from mailfilter.cli.common import live_model, require, settings_of, warn
+from mailfilter.cli.common import live_model, progress_bar, require, settings_of, warn
 from mailfilter.config import Settings
 from mailfilter.errors import printable
 from mailfilter.mailboxes import Found, Skipped, read_path
 from mailfilter.model.scorer import Scorer
 from mailfilter.policy import Envelope
-from mailfilter.screening import screen
+from mailfilter.screening import Screening, screen
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -50,21 +51,23 @@ def run(args: argparse.Namespace) -> int:
     if stored.version.stage(settings.stages) == "starter" and not args.json:
         warn(f"{settings.state_dir} is at stage starter, so every verdict is unsure")
     failures: list[Path] = []
-    for path in args.paths:
-        for message in messages_in(path, settings, failures):
+    watched = sys.stdout.isatty()  # then the results are their own progress
+    messages = (message for path in args.paths for message in messages_in(path, settings, failures))
+    with progress_bar() as progress:
+        for count, message in enumerate(messages, 1):
             result = screen(message.raw, Envelope(), scorer, settings)
             if result.failed:
                 warn(f"{message.source}: could not be scored: {result.reason}")
             if args.json:
-                names = ("probability", "log_odds", "verdict", "action", "model")
-                print(
-                    json.dumps(
-                        {"source": message.source} | {name: getattr(result, name) for name in names}
-                    )
-                )
+                print(json.dumps(as_json(message, result)))
             else:
-                print(
-                    f"{result.probability:.4f}  {result.verdict:6}  {result.action:6}  "
-                    f"{printable(message.source)}"
-                )
+                source = printable(message.source)
+                print(f"{result.probability:.4f}  {result.verdict:6}  {result.action:6}  {source}")
+            if not watched:
+                progress("Scoring", count, None)
     return int(bool(failures))
+
+
+def as_json(message: Found, result: Screening) -> dict[str, object]:
+    names = ("probability", "log_odds", "verdict", "action", "model")
+    return {"source": message.source} | {name: getattr(result, name) for name in names}

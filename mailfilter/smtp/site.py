@@ -53,9 +53,9 @@ class Site:
         if len(raw) <= _SMALL:
             return screen(raw, envelope, self.scorer, self.settings)
         async with self._large_lane:
-            started = time.perf_counter()
+            started = time.process_time()
             result = screen(raw, envelope, self.scorer, self.settings)
-            if (spent := time.perf_counter() - started) > _SLOW_SECONDS:
+            if (spent := time.process_time() - started) > _SLOW_SECONDS:
                 await asyncio.sleep(spent)
             return result
 
