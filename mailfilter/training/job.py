@@ -135,7 +135,7 @@ def _free_name(folder: Path, name: str) -> Path:
 
 def main() -> int:
     """Settings and paths come on stdin; stdout gets how many failed, or the error."""
-    os.nice(15)  # mail comes first
+    os.nice(5)  # mail comes first, but on a busy host a lower priority would starve learning
     importlib.import_module("mailfilter.training.recipe")  # while the daemon waits for the drop
     if not (order := sys.stdin.buffer.read()):  # the daemon is gone
         return 0
