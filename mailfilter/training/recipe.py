@@ -85,7 +85,7 @@ def _fit_sigmoid(margins: NDArray[np.float64], is_spam: NDArray[np.bool_]) -> tu
     if margins[is_spam].mean() - margins[~is_spam].mean() < 1e-3:
         return 0.0, 0.0  # no better than chance, so every message gets 0.5
     sizes = np.bincount(is_spam)
-    wrong = (0.05 + 15 / sizes.min()) / (sizes + 2)
+    wrong = (0.05 + 15 / sizes.min() + 400 / sizes.min() ** 2) / (sizes + 2)
     wrong, weight = np.minimum(wrong, 0.25)[is_spam * 1], len(margins) / sizes[is_spam * 1]
     fit = LogisticRegression(C=1e6, tol=1e-8, max_iter=1000).fit(
         np.tile(margins, 2)[:, None],
