@@ -28,6 +28,9 @@ RECORDED = (0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 0.995, 0.999, 0.9995, 0.9999, 0.9999
 # from mail.
 _FEWEST_WITH_HEADERS = 25
 
+# How many labels are taken to be wrong, by the number of examples of the rarer label.
+_DOUBTED = (25, 100, 200, 400, 1000), (1.3, 0.7, 0.14, 0.09, 0.06)
+
 Step = Callable[[int, int], None]  # told how many fits of how many are done
 
 
@@ -85,7 +88,7 @@ def _fit_sigmoid(margins: NDArray[np.float64], is_spam: NDArray[np.bool_]) -> tu
     if margins[is_spam].mean() - margins[~is_spam].mean() < 1e-3:
         return 0.0, 0.0  # no better than chance, so every message gets 0.5
     sizes = np.bincount(is_spam)
-    wrong = (0.05 + 15 / sizes.min() + 400 / sizes.min() ** 2) / (sizes + 2)
+    wrong = np.interp(sizes.min(), *_DOUBTED) / (sizes + 2)
     wrong, weight = np.minimum(wrong, 0.25)[is_spam * 1], len(margins) / sizes[is_spam * 1]
     fit = LogisticRegression(C=1e6, tol=1e-8, max_iter=1000).fit(
         np.tile(margins, 2)[:, None],
