@@ -1,6 +1,6 @@
 """Rebuild models/starter from the SpamAssassin public corpus.
 
-python models/build_starter.py --ham PATH... --spam PATH...
+python models/build_starter.py CORPUS
 """
 
 import argparse

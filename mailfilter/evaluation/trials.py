@@ -41,7 +41,7 @@ def cross_validation(db: sqlite3.Connection, recipe: str, progress: Progress) ->
             data, lambda done, total: progress("Cross-validating", done, total - 1)
         ).log_odds
     else:
-        folds = assign_folds(data.features, data.is_spam, data.times)
+        folds = assign_folds(data.read(np.arange(len(data.ids))), data.is_spam, data.times)
         rows, scores = _prepared(db, recipe, data.ids.tolist()), np.zeros(len(folds))
         for fold in range(folds.max() + 1):
             progress("Cross-validating", fold, int(folds.max()) + 1)

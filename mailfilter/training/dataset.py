@@ -3,6 +3,7 @@
 import email.utils
 import sqlite3
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,13 +16,15 @@ from mailfilter.message.hashing import Features
 from mailfilter.message.parse import Mail, parse
 from mailfilter.model.version import FEATURE_VERSION
 
+Reader = Callable[[NDArray[np.intp]], list[Features]]  # the features of the examples at these rows
+
 
 @dataclass(frozen=True)
 class Dataset:
     """Sorted by identity, so that the order of learning leaves no trace."""
 
     ids: NDArray[np.intp]
-    features: list[Features]
+    read: Reader
     is_spam: NDArray[np.bool_]
     is_mail: NDArray[np.bool_]
     times: NDArray[np.float64]
@@ -70,15 +73,14 @@ def load(db: sqlite3.Connection, before_batch: int | None = None) -> Dataset:
     )
     table = np.array(db.execute(query, {"batch": before_batch}).fetchall(), float).reshape(-1, 4)
     ids = table[:, 0].astype(np.intp)
-    # Read in the order of storage, which is far quicker on a cold disk.
-    found = {example: features_of(db, example) for example in sorted(ids.tolist())}
-    return Dataset(
-        ids,
-        [found[example] for example in ids.tolist()],
-        table[:, 1] > 0,
-        table[:, 2] > 0,
-        table[:, 3],
-    )
+
+    def read(rows: NDArray[np.intp]) -> list[Features]:
+        wanted = ids[rows].tolist()
+        # In the order of storage, which is far quicker on a cold disk.
+        found = {example: features_of(db, example) for example in sorted(wanted)}
+        return [found[example] for example in wanted]
+
+    return Dataset(ids, read, table[:, 1] > 0, table[:, 2] > 0, table[:, 3])
 
 
 def _cache_features(db: sqlite3.Connection, example: int, mail: Mail) -> None:

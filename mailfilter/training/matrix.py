@@ -13,6 +13,8 @@ from scipy.sparse import csr_array
 from mailfilter.message.hashing import Features, strengths
 from mailfilter.model.doubt import count_kinds, row_scale
 from mailfilter.model.vocabulary import Vocabulary
+from mailfilter.training.dataset import Reader
+from mailfilter.training.folds import assign_folds
 
 VOCABULARY_LIMIT = 2**20 - 2  # the most frequent features are kept
 _BLOCK_ROWS = 500
@@ -42,13 +44,16 @@ class Matrix:
 
 
 def build_matrix(
-    features: list[Features],
-    is_spam: NDArray[np.bool_],
-    folds: NDArray[np.intp],
-    limit: int = VOCABULARY_LIMIT,
+    read: Reader, is_spam: NDArray[np.bool_], times: NDArray[np.float64], limit: int
 ) -> Matrix:
-    """Takes `features` over and empties it as it goes, so that a large store is held only once."""
+    """Reads the features twice, so that they and the matrix are never in memory together."""
+    features = read(np.arange(len(is_spam)))
+    folds, lengths = (
+        assign_folds(features, is_spam, times),
+        np.array([len(row) for row in features]),
+    )
     vocabulary = Vocabulary.of(_most_frequent(features, limit))
+    del features
     groups = []
     for fold in np.unique(folds):
         for label in (False, True):
@@ -56,15 +61,14 @@ def build_matrix(
             groups += [
                 rows[start : start + _BLOCK_ROWS] for start in range(0, len(rows), _BLOCK_ROWS)
             ]
-    ones = np.ones(max(sum(len(features[row]) for row in rows) for rows in groups), np.float32)
+    ones = np.ones(max(lengths[rows].sum() for rows in groups), np.float32)
     blocks = []
     for rows in groups:
         columns, census = [], []
-        for row in rows:
-            found, known = vocabulary.find(features[row])
+        for message in read(rows):
+            found, known = vocabulary.find(message)
             columns.append(found[known])
-            census.append(count_kinds(features[row]))
-            features[row] = features[row][:0].copy()
+            census.append(count_kinds(message))
         present = csr_array((len(rows), len(vocabulary)), dtype=np.float32)
         # Set directly: the constructor would copy the ones for each block.
         present.indptr = np.cumsum([0, *map(len, columns)], dtype=np.int32)
@@ -76,7 +80,7 @@ def build_matrix(
             Block(label, fold, rows, present, row_scale(counts).astype(np.float32), counts)
         )
     return Matrix(
-        vocabulary, strengths(vocabulary.features).astype(np.float32), blocks, len(features)
+        vocabulary, strengths(vocabulary.features).astype(np.float32), blocks, len(is_spam)
     )
 
 

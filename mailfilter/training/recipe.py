@@ -17,7 +17,6 @@ from mailfilter.model.pipeline import CalibratedNB, make_pipeline
 from mailfilter.model.scorer import pack, sigmoid
 from mailfilter.model.version import Calibration, Version
 from mailfilter.training.dataset import Dataset
-from mailfilter.training.folds import assign_folds
 from mailfilter.training.matrix import VOCABULARY_LIMIT, Matrix, Vector, build_matrix, column_sums
 from mailfilter.training.weights import ALPHA, fit_weights, margins_of
 
@@ -44,16 +43,14 @@ class Validated:
 
 
 def cross_validate(data: Dataset, step: Step, limit: int = VOCABULARY_LIMIT) -> Validated:
-    """Uses up `data.features`."""
     mail, rows = (
         np.bincount(data.is_spam[some], minlength=2) for some in (data.is_mail, ~data.is_mail)
     )
     text_only = bool((mail < np.minimum(rows, _FEWEST_WITH_HEADERS)).any())
-    if text_only:
-        data.features[:] = map(only_text, data.features)
-    folds = assign_folds(data.features, data.is_spam, data.times)
-    matrix = build_matrix(data.features, data.is_spam, folds, limit)
-    counts = np.zeros((folds.max() + 1, 2, len(matrix.vocabulary)), np.float32)
+    read = (lambda rows: [only_text(row) for row in data.read(rows)]) if text_only else data.read
+    matrix = build_matrix(read, data.is_spam, data.times, limit)
+    folds = 1 + max(block.fold for block in matrix.blocks)
+    counts = np.zeros((folds, 2, len(matrix.vocabulary)), np.float32)
     for block in matrix.blocks:
         counts[block.fold, int(block.is_spam)] += column_sums(block, np.ones_like(block.scale))
     overall = counts.sum(axis=0)
@@ -101,7 +98,7 @@ def _fit_sigmoid(margins: NDArray[np.float64], is_spam: NDArray[np.bool_]) -> tu
 def train(
     data: Dataset, model_id: str, step: Step, limit: int = VOCABULARY_LIMIT
 ) -> tuple[Version, dict[str, bytes]]:
-    """Return a version and its files. Uses up `data.features`."""
+    """Return a version and its files."""
     validated = cross_validate(data, step, limit)
     matrix, calibration = validated.matrix, validated.calibration
     fitted = fit_weights(matrix.blocks, matrix.strength, validated.counts[0] + validated.counts[1])
