@@ -1,7 +1,7 @@
 """All speed and memory figures but the peers': python -m benchmarks.speed CORPUS [PART]...
 
 A CORPUS is a folder {train,test}/{ham,spam}/ with one message a file. It needs root, Debian's
-postfix and time, 5 GB of scratch space and about 20 minutes.
+postfix and time, 5 GB of scratch space and about 25 minutes.
 """
 
 import argparse
