@@ -22,11 +22,12 @@ SENDER_FIELDS = (
     "auto-submitted|disposition-notification-to|x-report-abuse|x-complaints-to"
 )
 
-_VALUE = rb"[^\n]*+(?:\n[ \t][^\n]*+)*+"
+# Groups are atomic, never possessive: CPython before 3.11.5 matches a possessive group wrongly.
+FIELD_VALUE = rb"[^\n]*+(?>(?:\n[ \t][^\n]*+)*)"
 # Like Postfix, we allow space before the colon and end the header at the first other odd line.
-_HEADER = re.compile(rb"(?:[!-9;-~]++[ \t]*+:" + _VALUE + rb"(?:\n|\Z))*+")
+_HEADER = re.compile(rb"(?>(?:[!-9;-~]++[ \t]*+:" + FIELD_VALUE + rb"(?:\n|\Z))*)")
 _SENDER_FIELD = re.compile(
-    rb"\n(" + SENDER_FIELDS.encode() + rb")[ \t]*+:[ \t]*+(" + _VALUE + rb")", re.IGNORECASE
+    rb"\n(" + SENDER_FIELDS.encode() + rb")[ \t]*+:[ \t]*+(" + FIELD_VALUE + rb")", re.IGNORECASE
 )
 # What Postfix and Exim append when a local client left it out.
 _SUPPLIED = re.compile(

@@ -13,8 +13,10 @@ TAG_LIMIT = 300
 LINK_LIMIT = 60
 
 # A comment, a style sheet or a script counts as one tag. Whatever is left open runs to the end.
-_ONE_TAG = rb"<(?:!--(?:[^-]++|-(?!->))*+|(?i:style|script)\b(?:[^<]++|<(?!/[sS]))*+)?[^>]*+>?"
-_FIRST_TAGS = re.compile(rb"(?:[^<]*+%b){%d}+" % (_ONE_TAG, TAG_LIMIT))
+_ONE_TAG = (
+    rb"<(?:!--(?>(?:[^-]++|-(?!->))*)|(?i:style|script)\b(?>(?:[^<]++|<(?!/[sS]))*))?[^>]*+>?"
+)
+_FIRST_TAGS = re.compile(rb"(?>[^<]*+%b){%d}" % (_ONE_TAG, TAG_LIMIT))
 _LATER_TAG = re.compile(rb"<(?=[A-Za-z/!?])" + _ONE_TAG[1:] + rb"\s*+")
 _LATER_LINK = re.compile(rb"href=[\"']?(http[^\s\"'>]{1,200})")
 _OPENING_TAG = re.compile(r"<[^<>]*+>")

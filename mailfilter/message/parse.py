@@ -12,7 +12,7 @@ from email.parser import HeaderParser
 from itertools import islice
 from typing import Any
 
-from mailfilter.message.canonical import split_header
+from mailfilter.message.canonical import FIELD_VALUE, split_header
 from mailfilter.message.decoding import decode, decode_field
 from mailfilter.message.html import Page, read_html
 
@@ -24,8 +24,7 @@ PARAMETER_LIMIT = 16  # `email` is quadratic in their number
 TEXT_LIMIT = 160 * 1024  # bytes of all plain text parts, and of all HTML parts
 
 _MIME_FIELD = re.compile(
-    rb"\n(content-(?:type|transfer-encoding|disposition))[ \t]*+:([^\n]*+(?:\n[ \t][^\n]*+)*+)",
-    re.I,
+    rb"\n(content-(?:type|transfer-encoding|disposition))[ \t]*+:(%b)" % FIELD_VALUE, re.I
 )
 _TEXT_TYPES = ("text/", "multipart/", "message/")  # a container that will not open is read as text
 _NOT_BASE64 = bytes(b for b in range(256) if not (bytes([b]).isalnum() or b in b"+/="))

@@ -6,7 +6,7 @@ import re
 # by endless space counts as forged, so that the look-ahead is bounded.
 _FORGED = re.compile(
     rb"\r(?:\n\r?)?x-spam-(?:probability|verdict|flag)(?:%(space)b{0,63}:|%(space)b{64})"
-    rb"(?:[^\r]++|\r(?!\n)|\r\n(?=[ \t]))*+"
+    rb"(?>(?:[^\r]++|\r(?!\n)|\r\n(?=[ \t]))*)"
     % {b"space": rb"(?:[ \t]|\r(?=[^\n]))"},  # Postfix makes a space of a bare CR, then drops it
     re.IGNORECASE,
 )

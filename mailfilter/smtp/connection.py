@@ -6,8 +6,8 @@ import re
 from mailfilter.smtp.deadline import Deadline
 from mailfilter.smtp.replies import Reply
 
-_REPLY = re.compile(rb"(?:[2-5]\d\d-[^\n]*\n)*+[2-5]\d\d(?: [^\n]*|\r?)\n")
-_REPLY_SO_FAR = re.compile(rb"(?:[2-5]\d\d-[^\n]*\n)*+[^\n]*")
+_REPLY = re.compile(rb"(?>(?:[2-5]\d\d-[^\n]*\n)*)[2-5]\d\d(?: [^\n]*|\r?)\n")
+_REPLY_SO_FAR = re.compile(rb"(?>(?:[2-5]\d\d-[^\n]*\n)*)[^\n]*")
 _REPLY_LIMIT = 64 * 1024
 
 

@@ -20,7 +20,7 @@ from mailfilter.smtp.upstream import OWN_HELO
 _GOODBYE_SECONDS = 1
 
 # Only for the log and the policy: the MTA gets the argument as it came, and judges it.
-_PATH = re.compile(r'[^:]*:\s*(?:<(?:@[^:>]*:)?((?:"(?:\\.|[^"\\])*+"|[^>])*+)>|(\S*))(.*)')
+_PATH = re.compile(r'[^:]*:\s*(?:<(?:@[^:>]*:)?((?>(?:"(?>(?:\\.|[^"\\])*)"|[^>])*))>|(\S*))(.*)')
 _SIZE = re.compile(r"\sSIZE=([0-9]{1,20})(?!\S)", re.IGNORECASE)
 _NOT_IN_A_COMMAND = re.compile(r"[\0\r]")
 
