@@ -5,10 +5,11 @@ row, so nothing needs a lock and a killed worker leaves nothing half done.
 """
 
 import mmap
-import os
 import time
 import zlib
 from bisect import bisect_left
+
+from mailfilter.memory import memory_file
 
 ACTIONS = ("accept", "flag", "reject")
 ERRORS = ("upstream", "scoring")
@@ -21,7 +22,10 @@ _NAMES = (
     *ACTIONS,
     *ERRORS,
     *(f"{name} {end}" for name, ends in HISTOGRAMS.items() for end in (*ends, "sum")),
-    "heartbeat",
+    "dropped lines",  # of the log
+    "probes",  # transactions that `doctor` began
+    "heartbeat",  # from here on, a row is cleared when its worker dies
+    "wants snapshot",
     "connections",
 )
 _COLUMN = {name: column for column, name in enumerate(_NAMES)}
@@ -37,9 +41,7 @@ class Counters:
 
     @classmethod
     def create(cls, workers: int) -> "Counters":
-        descriptor = os.memfd_create("mailfilter-counters")
-        os.ftruncate(descriptor, workers * _ROW * 8)
-        return cls(descriptor)
+        return cls(memory_file(bytes(workers * _ROW * 8)))
 
     def add(self, name: str, amount: float = 1) -> None:
         self._cells[self._own + _COLUMN[name]] += amount
@@ -64,6 +66,15 @@ class Counters:
     def last_beat(self, row: int) -> float:
         """When that worker last ran, or 0 if it has not started yet."""
         return self._cells[row * _ROW + _COLUMN["heartbeat"]]
+
+    def ask_for_snapshot(self) -> None:
+        self._cells[self._own + _COLUMN["wants snapshot"]] = 1
+
+    def take_wish_for_snapshot(self, row: int) -> bool:
+        cell = row * _ROW + _COLUMN["wants snapshot"]
+        if wished := bool(self._cells[cell]):
+            self._cells[cell] = 0
+        return wished
 
     def release(self, row: int) -> None:
         """A dead worker holds no connections. What it counted stays."""

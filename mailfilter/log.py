@@ -1,19 +1,68 @@
-"""The daemon's log: one line of key=value pairs an event, on stderr, where journald collects it."""
+"""The daemon's log: one line of key=value pairs an event, on stderr, where journald collects it.
 
-import contextlib
+Logging never waits. A thread does the writing, and lines that it cannot get rid of are dropped
+and counted.
+"""
+
+import atexit
 import json
+import logging
 import os
+import queue
 import re
+import threading
 import traceback
+from functools import cache
 
 _PLAIN = re.compile(r"[!#-<>-\[\]-~]+")
 _VALUE_LIMIT = 900  # a line under the size of a pipe's buffer is never mixed with another's
+_WAITING_LIMIT = 2000  # lines: enough for a burst, and under 8 MB
+_EXIT_SECONDS = 1  # how long the last lines may hold up the end of the process
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.turned_away = 0  # counted by the callers
+        self.unwritten = 0  # counted by the thread
+        self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._run, name="log", daemon=True)
+        self._thread.start()
+        atexit.register(self._finish)
+
+    def put(self, line: bytes) -> None:
+        if self._lines.qsize() < _WAITING_LIMIT:
+            self._lines.put(line)
+        else:
+            self.turned_away += 1
+
+    def _run(self) -> None:
+        reported = 0
+        while line := self._lines.get():
+            try:
+                os.write(2, line)
+                if (dropped := self.turned_away + self.unwritten) > reported:
+                    os.write(2, _line("log_dropped", {"lines": dropped - reported}))
+                    reported = dropped
+            except OSError:  # a full disk, or a reader that is gone
+                self.unwritten += 1
+
+    def _finish(self) -> None:
+        self._lines.put(b"")
+        self._thread.join(_EXIT_SECONDS)
+
+
+@cache
+def _writer() -> _Writer:
+    return _Writer()
 
 
 def log(event: str, **fields: object) -> None:
-    pairs = (f" {name}={_quoted(value)}" for name, value in fields.items() if value is not None)
-    with contextlib.suppress(OSError):  # a full disk must not stop the mail
-        os.write(2, f"event={event}{''.join(pairs)}\n".encode())
+    _writer().put(_line(event, fields))
+
+
+def dropped_lines() -> int:
+    """How many lines this process has lost."""
+    return _writer().turned_away + _writer().unwritten
 
 
 def fault(error: BaseException) -> str:
@@ -21,6 +70,24 @@ def fault(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)[-3:]
     places = (f"{os.path.basename(frame.filename)}:{frame.lineno}" for frame in reversed(frames))
     return f"{type(error).__name__} at {' < '.join(places)}"
+
+
+def take_over_logging() -> None:
+    """Libraries write their warnings straight to stderr, which could block."""
+    logging.basicConfig(handlers=[_FromLibraries()], force=True)
+    logging.captureWarnings(True)
+
+
+class _FromLibraries(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        error = record.exc_info[1] if record.exc_info else None
+        cause = fault(error) if error else record.getMessage().partition("\n")[0]
+        log("library_warning", library=record.name, cause=cause)
+
+
+def _line(event: str, fields: dict[str, object]) -> bytes:
+    pairs = (f" {name}={_quoted(value)}" for name, value in fields.items() if value is not None)
+    return f"event={event}{''.join(pairs)}\n".encode()
 
 
 def _quoted(value: object) -> str:

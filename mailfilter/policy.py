@@ -1,15 +1,25 @@
-"""Probability, stage and thresholds to a verdict and an action. No I/O."""
+"""A score, the stage and the thresholds to a decision with its reason. No I/O."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from ipaddress import IPv4Address, IPv6Address
 from typing import Literal
 
 from mailfilter.config import Settings, Thresholds
+from mailfilter.model.score import Action, Score
 from mailfilter.model.version import Stage
 
 Verdict = Literal["ham", "unsure", "spam"]
-Action = Literal["accept", "flag", "reject"]
+Reason = Literal[
+    "model",  # the probability and the thresholds alone
+    "stage",  # the rest name what made the action milder than that
+    "doubt",
+    "after_queue",
+    "never_reject",
+    "gtube",  # the test string
+    "error",  # scoring failed
+]
+_CERTAIN = Score(log_odds=100.0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,19 +30,45 @@ class Envelope:
     queued: bool = False  # an MTA in front of us has accepted the message already
 
 
+@dataclass(frozen=True, slots=True)
+class Decision:
+    probability: float
+    log_odds: float
+    verdict: Verdict
+    action: Action
+    reason: Reason
+    model: str
+    fault: str | None = None  # where scoring failed
+
+
 def decide(
-    probability: float, stage: Stage, envelope: Envelope, settings: Settings
-) -> tuple[Verdict, Action]:
+    score: Score, model: str, stage: Stage, envelope: Envelope, settings: Settings
+) -> Decision:
     """SMTP has one reply and one copy for all recipients, so the mildest of them decides."""
-    if stage == "starter":
-        return "unsure", "accept"
+    probability = score.probability
+
+    def decision(verdict: Verdict, action: Action, reason: Reason) -> Decision:
+        return Decision(probability, score.log_odds, verdict, action, reason, model)
+
     each = [_thresholds(r, settings) for r in envelope.recipients] or [settings.thresholds]
     flag = max(thresholds.flag for thresholds in each)
     if probability < flag:
-        return ("ham" if probability + flag <= 1 else "unsure"), "accept"
-    sure = all(t.reject is not None and probability >= t.reject for t in each)
-    rejected = sure and stage == "trained" and not _exempt(envelope, settings)
-    return "spam", "reject" if rejected else "flag"
+        is_ham = probability + flag <= 1 and stage != "starter"
+        return decision("ham" if is_ham else "unsure", "accept", "model")
+    if stage == "starter":
+        return decision("unsure", "accept", "stage")
+    if score.at_most == "accept":
+        return decision("unsure", "accept", "doubt")
+    if not all(t.reject is not None and probability >= t.reject for t in each):
+        return decision("spam", "flag", "model")
+    if obstacle := _against_rejecting(score, stage, envelope, settings):
+        return decision("spam", "flag", obstacle)
+    return decision("spam", "reject", "model")
+
+
+def decide_test_string(model: str, envelope: Envelope, settings: Settings) -> Decision:
+    """It is certain spam at any stage."""
+    return replace(decide(_CERTAIN, model, "trained", envelope, settings), reason="gtube")
 
 
 def held_back(stage: Stage, settings: Settings) -> str | None:
@@ -62,15 +98,23 @@ def _thresholds(recipient: str, settings: Settings) -> Thresholds:
     return settings.thresholds
 
 
-def _exempt(envelope: Envelope, settings: Settings) -> bool:
+def _against_rejecting(
+    score: Score, stage: Stage, envelope: Envelope, settings: Settings
+) -> Reason | None:
     never = settings.never_reject
-    return (
-        settings.after_queue  # the MTA would bounce to a sender who is probably forged
-        or envelope.queued
-        or any(_matches(envelope.sender, pattern) for pattern in never.senders)
+    if stage != "trained":
+        return "stage"
+    if score.at_most != "reject":
+        return "doubt"
+    if settings.after_queue or envelope.queued:  # the MTA would bounce to a forged sender
+        return "after_queue"
+    if (
+        any(_matches(envelope.sender, pattern) for pattern in never.senders)
         or any(_matches(r, pattern) for r in envelope.recipients for pattern in never.recipients)
         or (envelope.client is not None and any(envelope.client in net for net in never.clients))
-    )
+    ):
+        return "never_reject"
+    return None
 
 
 def _matches(address: str, pattern: str) -> bool:

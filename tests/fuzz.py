@@ -13,7 +13,8 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["mailfilter", "aiosmtpd"]):
-    from mailfilter.smtp import identity, session
+    from mailfilter.smtp import arguments
+    from mailfilter.upstream import attributes
     from tests.support import mail, properties
 
 _LOOP = asyncio.new_event_loop()
@@ -33,12 +34,12 @@ def _sizes(data):
 def smtp(data):
     properties.check_wire(data[4:], _sizes(data))
     argument = data.partition(b"\n")[0].decode(errors="surrogateescape")
-    session._path(argument)
+    arguments.read_path("MAIL", argument)
     try:
-        attributes = identity.parse_attributes(argument, identity.XFORWARD_ATTRIBUTES)
+        told = attributes.parse(argument, attributes.XFORWARD)
     except ValueError:
         return
-    for line in identity.attribute_commands("XFORWARD", attributes, list(attributes)):
+    for line in attributes.commands("XFORWARD", told, list(told)):
         assert line.isascii() and line.decode().isprintable()
 
 

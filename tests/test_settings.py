@@ -1,4 +1,5 @@
 import dataclasses
+import math
 import re
 from ipaddress import ip_address
 
@@ -8,6 +9,7 @@ import yaml
 from mailfilter import config
 from mailfilter.config import loading
 from mailfilter.errors import SettingsError
+from mailfilter.model.score import Score
 from mailfilter.policy import Envelope, decide
 from mailfilter.state import shipped
 
@@ -92,9 +94,25 @@ def test_a_mistake_is_named_with_its_fix(load, text, message):
         load(text)
 
 
+def decision(probability, settings, stage="trained", at_most="reject", **envelope):
+    score = Score(math.log(probability / (1 - probability)), at_most)
+    return decide(score, "model", stage, Envelope(**envelope), settings)
+
+
+def test_doubt_holds_whatever_the_thresholds_are(load):
+    settings = load("thresholds: {flag: 0.6, reject: 0.7}")
+    decisions = [decision(0.8, settings, at_most=most) for most in ("accept", "flag", "reject")]
+    assert [(d.verdict, d.action, d.reason) for d in decisions] == [
+        ("unsure", "accept", "doubt"),
+        ("spam", "flag", "doubt"),
+        ("spam", "reject", "model"),
+    ]
+
+
 def test_stages_and_thresholds(load):
     def outcomes(stage):
-        return [decide(p, stage, Envelope(), load("")) for p in (0.1, 0.5, 0.9, 0.999)]
+        decisions = [decision(p, load(""), stage) for p in (0.0999, 0.5, 0.9001, 0.9991)]
+        return [(d.verdict, d.action) for d in decisions]
 
     assert outcomes("starter") == [("unsure", "accept")] * 4
     assert outcomes("trained") == [
@@ -115,9 +133,8 @@ def test_exceptions_and_the_mildest_recipient(load):
     )
 
     def action(*recipients, sender="x@y", client="198.51.100.1"):
-        return decide(
-            0.9999, "trained", Envelope(sender, recipients, ip_address(client)), settings
-        )[1]
+        envelope = {"sender": sender, "recipients": recipients, "client": ip_address(client)}
+        return decision(0.9999, settings, **envelope).action
 
     assert settings.recipients[0].flag == 0.8
     assert action("a@b") == action("a@b", sender="x@notfriend.example") == "reject"

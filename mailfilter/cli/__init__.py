@@ -54,7 +54,17 @@ def _parser(argv: list[str]) -> argparse.ArgumentParser:
     return parser
 
 
+def _open_closed_streams() -> None:
+    """As after `2>&-`. The next file that we opened would take the stream's place."""
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, os.O_RDWR), number)
+            os.set_inheritable(number, True)
+            setattr(sys, name, os.fdopen(number, "w" if number else "r"))
+
+
 def main() -> int:
+    _open_closed_streams()
     # Our arrays are too small to gain from BLAS threads, which cost start-up time and memory.
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

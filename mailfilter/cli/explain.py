@@ -54,8 +54,8 @@ def run(args: argparse.Namespace) -> int:
     stored = live_model(settings)
     scorer, raw = Scorer(stored.version, stored.weights), messages[0].raw
     result = screen(raw, Envelope(), scorer, settings)
-    if result.reason:
-        clues = [Clue("message", result.reason, None, None, result.log_odds)]
+    if result.reason in ("gtube", "error"):
+        clues = [Clue("message", result.fault or "GTUBE", None, None, result.log_odds)]
     else:
         clues = find_clues(
             parse(canonical(raw)), scorer, (stored.folder / store.COUNTS).read_bytes()

@@ -11,8 +11,8 @@ from mailfilter.config import Settings
 from mailfilter.errors import printable
 from mailfilter.mailboxes import Found, Skipped, read_path
 from mailfilter.model.scorer import Scorer
-from mailfilter.policy import Envelope
-from mailfilter.screening import Screening, screen
+from mailfilter.policy import Decision, Envelope
+from mailfilter.screening import screen
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -56,8 +56,8 @@ def run(args: argparse.Namespace) -> int:
     with progress_bar() as progress:
         for count, message in enumerate(messages, 1):
             result = screen(message.raw, Envelope(), scorer, settings)
-            if result.failed:
-                warn(f"{message.source}: could not be scored: {result.reason}")
+            if result.fault:
+                warn(f"{message.source}: could not be scored: {result.fault}")
             if args.json:
                 print(json.dumps(as_json(message, result)))
             else:
@@ -68,6 +68,6 @@ def run(args: argparse.Namespace) -> int:
     return int(bool(failures))
 
 
-def as_json(message: Found, result: Screening) -> dict[str, object]:
-    names = ("probability", "log_odds", "verdict", "action", "model")
+def as_json(message: Found, result: Decision) -> dict[str, object]:
+    names = ("probability", "log_odds", "verdict", "action", "reason", "model")
     return {"source": message.source} | {name: getattr(result, name) for name in names}

@@ -56,7 +56,10 @@ def _gather(settings: Settings) -> dict[str, Any]:
     return {
         "running": bool(daemon),
         "daemon": daemon
-        and {name: daemon[name] for name in ("pid", "listen", "workers", "training")},
+        and {
+            name: daemon[name]
+            for name in ("pid", "listen", "workers", "training", "dropped_log_lines")
+        },
         "examples": examples,
         "model": {
             "id": model_id,
@@ -95,6 +98,8 @@ def _sections(status: dict[str, Any]) -> Iterator[tuple[str, list[str]]]:
     if daemon:
         busy = ", training now" * daemon["training"]
         yield "Daemon", [f"running on {daemon['listen']} (workers: {daemon['workers']}){busy}"]
+        if dropped := daemon["dropped_log_lines"]:
+            yield "Log", [f"{dropped} lines of the log were dropped, as its reader fell behind"]
     else:
         yield "Daemon", ["not running"]
     yield "Problems", status["problems"]

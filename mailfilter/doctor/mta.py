@@ -12,10 +12,10 @@ from mailfilter.config import Settings
 from mailfilter.config.loading import command_line
 from mailfilter.doctor import Finding
 from mailfilter.policy import may_reject
-from mailfilter.smtp import identity
-from mailfilter.smtp.connection import UpstreamError
-from mailfilter.smtp.identity import Client, Endpoint
-from mailfilter.smtp.upstream import GREETING_SECONDS, Upstream
+from mailfilter.upstream import client as identity
+from mailfilter.upstream.client import Client, Endpoint
+from mailfilter.upstream.connection import UpstreamError
+from mailfilter.upstream.gate import GREETING_SECONDS, Upstream
 
 # Reserved for documentation (RFC 5737 and RFC 2606). They are only named, never contacted.
 _OUTSIDER, _ELSEWHERE = Endpoint(identity.parse_ip("203.0.113.77"), 25025), "example.com"
@@ -38,7 +38,7 @@ async def _probe(settings: Settings) -> list[Finding]:
         "port-25" if exposed else "after-queue" if settings.after_queue else "before-queue"
     )
     try:
-        (await mta.open(Client(_LOOPBACK, _LOOPBACK, trusted=True))).quit()
+        (await mta.open(Client(_LOOPBACK, _LOOPBACK, trusted=True), {})).quit()
     except UpstreamError as error:
         fix = f"start it, and check `upstream` and that both sides agree on proxy_protocol; {lines}"
         return [Finding("FAIL", "MTA", f"{settings.upstream}: {error}", fix)]
@@ -66,7 +66,7 @@ async def _probe(settings: Settings) -> list[Finding]:
     unnamed = (identity.UNAVAILABLE, identity.UNAVAILABLE)
     try:
         connection = await mta.open(
-            Client(_OUTSIDER, _LOOPBACK, False, f"mail.{_ELSEWHERE}", unnamed)
+            Client(_OUTSIDER, _LOOPBACK, False, f"mail.{_ELSEWHERE}", unnamed), {}
         )
         ours = connection.name.encode()
         await connection.ask(b"MAIL FROM:<>", GREETING_SECONDS)

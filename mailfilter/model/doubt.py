@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mailfilter.message.hashing import LETTERS, STRENGTHS, WORD, Features, kinds, only_text
+from mailfilter.model.score import Action
 from mailfilter.model.version import Calibration
 
 Census = NDArray[np.intp]  # how many features there are of each kind
@@ -58,6 +59,13 @@ def doubts(census: Census, known: Census, usual: Calibration) -> dict[str, Numbe
 
 def doubt(census: Census, known: Census, usual: Calibration) -> Numbers:
     return np.maximum.reduce(list(doubts(census, known, usual).values()))
+
+
+def most_allowed(doubt: float) -> Action:
+    """Under the default thresholds the ceiling sees to this; lower ones must not undo it."""
+    if doubt >= _UNSURE:
+        return "accept"
+    return "flag" if doubt >= _NO_REJECT else "reject"
 
 
 def limited(log_odds: Numbers, doubt: Numbers) -> Numbers:

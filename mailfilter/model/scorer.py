@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mailfilter.message.hashing import Features, strengths
-from mailfilter.model.doubt import considered, count_kinds, doubt, limited, row_scale
+from mailfilter.model.doubt import considered, count_kinds, doubt, limited, most_allowed, row_scale
+from mailfilter.model.score import Score
 from mailfilter.model.version import Version
 from mailfilter.model.vocabulary import Vocabulary
 
@@ -37,10 +38,14 @@ class Scorer:
         )
 
     def log_odds(self, features: Features) -> float:
+        return self.score(features).log_odds
+
+    def score(self, features: Features) -> Score:
         features = considered(features, self.version.calibration)
         columns, is_known = self.vocabulary.find(features)
         known = features[is_known]
         census, calibration = count_kinds(features), self.version.calibration
         total = (strengths(known) * self.weights.take(columns[is_known])).sum()
         plain = total * row_scale(census) + calibration.intercept
-        return float(limited(plain, doubt(census, count_kinds(known), calibration)))
+        unsureness = float(doubt(census, count_kinds(known), calibration))
+        return Score(float(limited(plain, unsureness)), most_allowed(unsureness))

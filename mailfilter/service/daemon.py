@@ -12,7 +12,7 @@ from pathlib import Path
 
 from mailfilter import __version__, config
 from mailfilter.errors import UserError
-from mailfilter.log import fault, log
+from mailfilter.log import dropped_lines, fault, log, take_over_logging
 from mailfilter.service import DRAIN_SECONDS
 from mailfilter.service.live import Live
 from mailfilter.service.pool import Pool, listen_on
@@ -25,6 +25,7 @@ _TICK_SECONDS = 0.25
 
 def serve(path: Path | None, settings: config.Settings) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
+    take_over_logging()
     os.umask(0o077)
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
@@ -124,6 +125,8 @@ class Daemon:
             "stage": live.version.stage(live.settings.stages),
             "training": self._watcher.training,
             "today": self._today.counts(),
+            "probes": int(self._pool.counters.total("probes")),
+            "dropped_log_lines": int(self._pool.counters.total("dropped lines")) + dropped_lines(),
             "problems": list(live.problems.values()),
         }
         writer.write(json.dumps(report).encode())

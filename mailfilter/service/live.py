@@ -12,6 +12,7 @@ from mailfilter import config
 from mailfilter.config import loading
 from mailfilter.errors import UserError
 from mailfilter.log import log
+from mailfilter.memory import memory_file
 from mailfilter.model import store
 from mailfilter.model.version import STARTER
 from mailfilter.policy import held_back
@@ -32,7 +33,7 @@ class Live:
         self._pem = read_pem(settings)
         self._model_read = self._model_signature()
         stored, problem = store.read_best(self._models)
-        self.version, self._weights = stored.version, _shared(stored.weights)
+        self.version, self._weights = stored.version, memory_file(stored.weights)
         if problem:
             self._report("model", problem)
         self._log_model()
@@ -40,7 +41,7 @@ class Live:
     def snapshot(self) -> list[int]:
         """Descriptors for a worker; the caller closes them."""
         return [
-            _shared(pickle.dumps((self.settings, self._pem, self.version))),
+            memory_file(pickle.dumps((self.settings, self._pem, self.version))),
             os.dup(self._weights),
         ]
 
@@ -94,7 +95,7 @@ class Live:
         if stored.version == self.version:
             return False
         os.close(self._weights)
-        self.version, self._weights = stored.version, _shared(stored.weights)
+        self.version, self._weights = stored.version, memory_file(stored.weights)
         self._log_model()
         return True
 
@@ -128,10 +129,3 @@ def _signature(paths: list[Path | None]) -> Signature:
         return status and (status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
 
     return tuple(map(of, paths))
-
-
-def _shared(data: bytes) -> int:
-    descriptor = os.memfd_create("mailfilter")
-    with open(descriptor, "wb", closefd=False) as file:
-        file.write(data)
-    return descriptor

@@ -12,6 +12,7 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from mailfilter.counters import ACTIONS, ERRORS, HISTOGRAMS
+from mailfilter.log import dropped_lines
 from mailfilter.service.live import Live
 from mailfilter.service.pool import Pool
 from mailfilter.service.watcher import Watcher
@@ -42,6 +43,11 @@ class Metrics(Collector):
             yield CounterMetricFamily(
                 f"mailfilter_{kind}_errors", f"Failures in {kind}", total(kind)
             )
+        yield CounterMetricFamily(
+            "mailfilter_log_lines_dropped",
+            "Lines that the log's reader did not take",
+            total("dropped lines") + dropped_lines(),
+        )
         for name, ends in HISTOGRAMS.items():
             buckets = zip(
                 map(floatToGoString, ends),

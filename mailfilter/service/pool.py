@@ -54,7 +54,6 @@ class Pool:
     def __init__(self, live: Live) -> None:
         self.size = live.settings.workers or len(os.sched_getaffinity(0))
         self.counters = Counters.create(self.size)
-        self.replaced = 0
         self._live = live
         self._listener = listen_on(live.settings.listen, "listen")
         self._banner_mark = os.urandom(4).hex()
@@ -78,12 +77,13 @@ class Pool:
             if now - max(self.counters.last_beat(row), worker.started) > _HUNG_SECONDS:
                 worker.process.kill()
             if worker.process.poll() is None:
+                if self.counters.take_wish_for_snapshot(row):
+                    self._send(worker)
                 continue
             self.counters.release(row)
             if now - worker.started > _RESTART_SECONDS:
                 log("worker_replaced", pid=worker.process.pid, status=worker.process.returncode)
                 worker.channel.close()
-                self.replaced += 1
                 self._workers[row] = self._start(row)
 
     def stop(self) -> None:

@@ -1,10 +1,10 @@
 """The certificate and key, held as bytes so that a replaced worker gets the last good pair."""
 
-import os
 import ssl
 
 from mailfilter.config import Settings
 from mailfilter.errors import SettingsError
+from mailfilter.memory import memory_file
 
 
 def read_pem(settings: Settings) -> bytes | None:
@@ -29,7 +29,6 @@ def read_pem(settings: Settings) -> bytes | None:
 
 def server_context(pem: bytes) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    with open(os.memfd_create("mailfilter-tls"), "wb", buffering=0) as file:
-        file.write(pem)
+    with open(memory_file(pem), "rb") as file:
         context.load_cert_chain(f"/proc/self/fd/{file.fileno()}", password="")
     return context

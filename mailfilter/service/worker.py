@@ -10,78 +10,125 @@ import os
 import pickle
 import signal
 import socket
+import ssl
 import sys
 import time
+from typing import NamedTuple
 
 import uvloop
 
+from mailfilter import log
+from mailfilter.config import Settings
 from mailfilter.counters import Counters
+from mailfilter.intake import Intake
+from mailfilter.memory import give_back_freed_memory
 from mailfilter.model.scorer import Scorer
 from mailfilter.service import BACKLOG, DRAIN_SECONDS
 from mailfilter.service.tls import server_context
-from mailfilter.smtp.admission import Admission
+from mailfilter.smtp.proxy import Proxy
 from mailfilter.smtp.session import Session
-from mailfilter.smtp.site import Site
+
+_BEATS_BETWEEN_TIDYING = 5  # tidying takes a millisecond or so
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000  # one page of HTML makes more than Python's default
 
 
-def _receive(channel: socket.socket, site: Site) -> bool:
-    """Take the next snapshot; return False if the supervisor is gone."""
+class Snapshot(NamedTuple):
+    settings: Settings
+    scorer: Scorer
+    tls: ssl.SSLContext | None
+
+
+def _receive(channel: socket.socket) -> Snapshot:
+    """Raises EOFError if the supervisor is gone, and OSError if we are out of descriptors."""
     try:
-        descriptors = socket.recv_fds(channel, 1, 2)[1]
+        message, descriptors, _, _ = socket.recv_fds(channel, 1, 2)
     except ConnectionError:
-        return False
-    if not descriptors:
-        return False
-    description, weights = (
-        mmap.mmap(descriptor, 0, prot=mmap.PROT_READ) for descriptor in descriptors
-    )
-    for descriptor in descriptors:
-        os.close(descriptor)
+        raise EOFError from None
+    try:
+        if not message:
+            raise EOFError
+        if len(descriptors) < 2:
+            raise OSError("too many open files")
+        description, weights = (mmap.mmap(each, 0, prot=mmap.PROT_READ) for each in descriptors)
+    finally:
+        for descriptor in descriptors:
+            os.close(descriptor)
     settings, pem, version = pickle.loads(description)
-    site.configure(settings, Scorer(version, weights), server_context(pem) if pem else None)
-    return True
+    return Snapshot(settings, Scorer(version, weights), server_context(pem) if pem else None)
 
 
-async def _serve(listener: socket.socket, channel: socket.socket, site: Site) -> None:
-    loop = asyncio.get_running_loop()
-    stop = asyncio.Event()
+class Worker:
+    def __init__(self, channel: socket.socket, counters: Counters, banner_mark: str) -> None:
+        first = _receive(channel)
+        self._channel = channel
+        self._counters = counters
+        self._intake = Intake(first.settings, first.scorer, counters)
+        self._proxy = Proxy(self._intake, first.tls, banner_mark)
+        self._sessions: set[Session] = set()
+        self._stop = asyncio.Event()
+        self._behind = False  # a snapshot could not be taken up
+        self._beats = self._dropped_lines = 0
 
-    def on_message() -> None:
-        if not _receive(channel, site):
-            loop.remove_reader(channel)
-            stop.set()
+    async def serve(self, listener: socket.socket) -> None:
+        loop = asyncio.get_running_loop()
+        loop.add_signal_handler(signal.SIGTERM, self._stop.set)
+        loop.add_reader(self._channel, self._reload)
+        server = await loop.create_server(
+            lambda: Session(self._proxy, self._sessions), sock=listener, backlog=BACKLOG
+        )
+        gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        self._beat()
+        await self._stop.wait()
+        server.close()
+        await self._drain()
 
-    def beat() -> None:
-        site.counters.beat()
-        loop.call_later(1, beat)
+    def _reload(self) -> None:
+        try:
+            snapshot = _receive(self._channel)
+        except EOFError:
+            asyncio.get_running_loop().remove_reader(self._channel)
+            self._stop.set()
+        except OSError as error:
+            if not self._behind:
+                log.log("reload_postponed", cause=str(error), note="the last one goes on serving")
+            self._behind = True
+            self._counters.ask_for_snapshot()
+        else:
+            self._behind = False
+            self._intake.settings, self._intake.scorer = snapshot.settings, snapshot.scorer
+            self._proxy.reload(snapshot.tls)
 
-    sessions: set[Admission] = set()
-    loop.add_signal_handler(signal.SIGTERM, stop.set)
-    loop.add_reader(channel, on_message)
-    server = await loop.create_server(
-        lambda: Session(site, sessions), sock=listener, backlog=BACKLOG
-    )
-    gc.freeze()
-    gc.set_threshold(10_000)  # one page of HTML makes more short-lived objects than the default
-    beat()
-    await stop.wait()
-    server.close()
-    site.stopping = True
-    deadline = time.monotonic() + DRAIN_SECONDS
-    await asyncio.sleep(0.01)  # lets connections that were just accepted begin
-    for session in sessions:
-        session.allow_silence()
-    while sessions and time.monotonic() < deadline:
-        await asyncio.sleep(0.02)
+    def _beat(self) -> None:
+        asyncio.get_running_loop().call_later(1, self._beat)
+        self._counters.beat()
+        dropped = log.dropped_lines()
+        self._counters.add("dropped lines", dropped - self._dropped_lines)
+        self._dropped_lines = dropped
+        self._beats += 1
+        if self._beats % _BEATS_BETWEEN_TIDYING == 0:
+            gc.collect()
+            give_back_freed_memory()
+
+    async def _drain(self) -> None:
+        self._proxy.stopping = True
+        deadline = time.monotonic() + DRAIN_SECONDS
+        await asyncio.sleep(0.01)  # lets connections that were just accepted begin
+        for session in self._sessions:
+            session.allow_silence()
+        while self._sessions and time.monotonic() < deadline:
+            await asyncio.sleep(0.02)
 
 
 def main() -> None:
     listener, channel, counters, row = map(int, sys.argv[1:5])
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    site = Site(Counters(counters, row), banner_mark=sys.argv[5])
-    supervisor = socket.socket(fileno=channel)
-    if _receive(supervisor, site):
-        uvloop.run(_serve(socket.socket(fileno=listener), supervisor, site))
+    log.take_over_logging()
+    try:
+        worker = Worker(socket.socket(fileno=channel), Counters(counters, row), sys.argv[5])
+    except EOFError:
+        return
+    uvloop.run(worker.serve(socket.socket(fileno=listener)))
 
 
 if __name__ == "__main__":

@@ -1,34 +1,18 @@
-"""SMTP replies, and all of those that we give ourselves. The client gets no internals."""
+"""The replies that we give ourselves. The client gets no internals."""
 
-from typing import NamedTuple
+from mailfilter.upstream.reply import Reply
 
-
-class Reply(NamedTuple):
-    """The lines as on the wire, without the last line end."""
-
-    text: bytes
-
-    @property
-    def code(self) -> int:
-        return int(self.text[:3])
-
-    @property
-    def ok(self) -> bool:
-        return self.text.startswith(b"2")
-
-    def __str__(self) -> str:
-        return self.text.decode(errors="replace").replace("\r\n", " ")
-
-
+BYE = Reply(b"221 2.0.0 Bye")
 OK = Reply(b"250 2.0.0 Ok")
 CANNOT_VERIFY = Reply(b"252 2.0.0 Cannot verify; send some mail")
 START_TLS = Reply(b"220 2.0.0 Ready to start TLS")
 SEND_DATA = Reply(b"354 End data with <CR><LF>.<CR><LF>")
 
+FAULT = Reply(b"421 4.3.0 Temporary local problem, try again later")
 BUSY = Reply(b"421 4.7.0 Too many connections, try again later")
 IDLE = Reply(b"421 4.4.2 Idle for too long")
 STOPPING = Reply(b"421 4.3.2 Shutting down, try again later")
-TOO_MANY_ERRORS = Reply(b"421 4.7.0 Too many errors")
+TOO_MANY_ERRORS = Reply(b"421 4.7.0 Too many errors or useless commands")
 NOT_A_BALANCER = Reply(b"421 4.7.0 A PROXY header is not expected from you")
 TRY_LATER = Reply(b"451 4.3.0 Temporary local problem, try again later")
 LOOP = Reply(b"451 4.4.6 Routing loop detected, try again later")
@@ -43,8 +27,8 @@ NOT_AUTHORIZED = Reply(b"550 5.7.0 Insufficient authorization")
 TOO_BIG = Reply(b"552 5.3.4 Message is too big")
 
 
-def rejection(transaction_id: str) -> Reply:
+def rejection(message_id: str) -> Reply:
     return Reply(
         f"550 5.7.1 Message rejected as spam; if it is not, write to postmaster "
-        f"and quote {transaction_id}".encode()
+        f"and quote {message_id}".encode()
     )

@@ -1,7 +1,8 @@
-"""aiosmtpd's SMTP, bent to what a transparent proxy needs.
+"""aiosmtpd's command loop, on a connection that we look after ourselves.
 
-Everything that touches aiosmtpd's private parts is in this file, and pyproject.toml bounds its
-version. `Admission` and `Session` build on it.
+This file alone rests on private parts of aiosmtpd, whose version pyproject.toml bounds:
+`_handle_client` is the loop, which reads from `_reader`, finds commands in `_smtp_methods`, calls
+`_reset_timeout` before each, and closes `_writer` at the end.
 """
 
 import asyncio
@@ -10,16 +11,18 @@ import re
 import ssl
 from typing import Any, NoReturn
 
-from aiosmtpd.smtp import SMTP
+from aiosmtpd.smtp import SMTP, Session
 
+from mailfilter.deadline import Deadline
 from mailfilter.log import fault, log
 from mailfilter.smtp import replies
-from mailfilter.smtp.deadline import Deadline
-from mailfilter.smtp.replies import Reply
+from mailfilter.smtp.inbox import COMMAND_LIMIT, Inbox
+from mailfilter.upstream.reply import Reply
 
-COMMAND_LIMIT = 4096
-_CHUNK = 128 * 1024
 _HANDSHAKE_SECONDS = 30
+_CLOSING_SECONDS = 5  # for a client to take our last words
+_UNSENT_LIMIT = 256 * 1024  # bytes of replies; with more, the client has stopped reading
+_REPLIES_IN_A_ROW = 16  # then a flood of pipelined commands lets other sessions run
 _CONTROL = re.compile(r"[^ -~]")
 
 for _name in ("mail.log", "mail.debug"):  # aiosmtpd would log what clients type
@@ -27,60 +30,77 @@ for _name in ("mail.log", "mail.debug"):  # aiosmtpd would log what clients type
 
 
 class Server(SMTP):
+    """A subclass has a method smtp_NAME for each of its `commands`."""
+
     commands: tuple[str, ...] = ()
-    line_length_limit = 64 * 1024  # the stream's buffer; lines of a message have no limit
     command_size_limit = COMMAND_LIMIT
 
-    def __init__(self, hostname: str, ident: str, idle_seconds: float) -> None:
+    def __init__(self, hostname: str, ident: str) -> None:
         loop = asyncio.get_running_loop()
-        super().__init__(
-            _NO_HOOKS,
-            hostname=hostname,
-            ident=ident,
-            timeout=idle_seconds,
-            enable_SMTPUTF8=True,
-            loop=loop,
-        )
-        self.command_size_limits = _COMMAND_LIMITS
+        super().__init__(_NO_HOOKS, hostname=hostname, ident=ident, enable_SMTPUTF8=True, loop=loop)
+        self.inbox = Inbox()
+        self.deadline = Deadline(self.on_deadline)
         self.encrypted = False
-        self.waiting_on_us = False  # the client is not idle while it waits for our reply
+        self._wire: asyncio.Transport
+        self._task: asyncio.Task[None]
+        self._shaking_hands = False
         self._replies = 0
-        self._deadline = Deadline(self._timeout_cb)
-        self._timeout_handle = self._deadline  # type: ignore[assignment]  # aiosmtpd cancels it
 
-    def __dir__(self) -> list[str]:
-        """aiosmtpd finds commands by inspecting all members for each connection."""
-        return [f"smtp_{command}" for command in self.commands]
-
-    async def admit(self) -> None:
+    async def begin(self) -> None:
         """Runs before the greeting; may hang up."""
 
     def ended(self) -> None:
         """Runs once, however the session ends."""
 
-    def count_error(self) -> None:
-        """Runs for each 5xx reply; may hang up."""
+    def on_deadline(self) -> None:
+        """Runs when `deadline` has passed."""
 
-    async def _handle_client(self) -> None:
-        try:
-            await self.admit()
-            await super()._handle_client()
-        except OSError:
-            pass  # the client is gone
-        finally:
-            self._writer.close()
-            self._smtp_methods.clear()  # a cycle, which would keep the buffers alive
-            self.ended()
+    def __dir__(self) -> list[str]:
+        """aiosmtpd finds commands by inspecting all members for each connection."""
+        return [f"smtp_{command}" for command in self.commands]
 
-    def eof_received(self) -> bool | None:
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._use(transport)
+        self.session = Session(self.loop)
+        self._reader = self.inbox  # type: ignore[assignment]
+        self._task = self.loop.create_task(self._converse())
+        self._task.add_done_callback(self._clean_up)
+
+    def _use(self, transport: Any) -> None:
+        self.transport = self._wire = self._writer = self.inbox.transport = transport
+
+    def data_received(self, data: bytes) -> None:
+        self.inbox.feed(data)
+
+    def eof_received(self) -> bool:
         """A client that has said all it has to say may still read our replies."""
-        self._reader.feed_eof()
+        self.inbox.end()
         return not self.encrypted
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._task.cancel()
+
+    def _reset_timeout(self, duration: float | None = None) -> None:
+        """Not every command earns a client more time; the subclass sets `deadline`."""
+
+    async def _converse(self) -> None:
+        try:
+            await self.begin()
+            await self._handle_client()
+        except asyncio.CancelledError:
+            pass  # if the task kept it, its traceback would keep the message in memory
+
+    def _clean_up(self, task: asyncio.Task[None]) -> None:
+        self._close(None)
+        self.deadline.cancel()
+        self.inbox.clear()
+        self._smtp_methods.clear()
+        self.ended()
 
     async def handle_exception(self, error: Exception) -> str:
         if not isinstance(error, EOFError | OSError):
             log("session_error", cause=fault(error))
-            self.hang_up(Reply(b"421" + replies.TRY_LATER.text[3:]))
+            self.hang_up(replies.FAULT)
         self.hang_up()
 
     async def push(self, status: Any) -> None:
@@ -91,73 +111,48 @@ class Server(SMTP):
     async def reply(self, reply: Reply) -> None:
         if reply.text.startswith(b"421"):
             self.hang_up(reply)
-        if self._writer.is_closing():
+        if self._wire.is_closing() or self._wire.get_write_buffer_size() > _UNSENT_LIMIT:
             self.hang_up()
-        self._writer.write(reply.text + b"\r\n")
-        self.waiting_on_us = False
-        if reply.text.startswith(b"5"):
-            self.count_error()
+        self._wire.write(reply.text + b"\r\n")
         self._replies += 1
-        if self._replies % 16 == 0:  # a flood of pipelined commands must let others run
-            await self._writer.drain()
+        if self._replies % _REPLIES_IN_A_ROW == 0:
             await asyncio.sleep(0)
 
     def hang_up(self, farewell: Reply | None = None) -> NoReturn:
+        """End the session from within."""
         self._close(farewell)
         raise asyncio.CancelledError  # the one exception that aiosmtpd takes for the end
 
+    def cut_off(self, farewell: Reply) -> None:
+        """End the session from outside, whatever it is waiting for."""
+        self._close(None if self._shaking_hands else farewell)
+        self._task.cancel()
+
     def _close(self, farewell: Reply | None) -> None:
-        transport = self._writer.transport
-        if not transport.is_closing():
+        if not self._wire.is_closing():
             if farewell:
-                transport.write(farewell.text + b"\r\n")
-            if transport.get_write_buffer_size():  # it has stopped reading
-                transport.abort()
-            transport.close()
-
-    def allow_silence(self, seconds: float | None = None) -> None:
-        self._deadline.set(seconds or self._timeout_duration)
-
-    def _reset_timeout(self, duration: float | None = None) -> None:
-        self.allow_silence(duration)
-
-    def farewell(self) -> Reply:
-        return replies.IDLE
-
-    def _timeout_cb(self) -> None:
-        if self.waiting_on_us:
-            self._reset_timeout()
-        else:
-            self._close(self.farewell())
-
-    @property
-    def reader(self) -> asyncio.StreamReader:
-        return self._reader
-
-    async def read_chunk(self) -> bytes:
-        chunk = await self._reader.read(_CHUNK)
-        if not chunk:
-            raise EOFError
-        return chunk
-
-    def unread(self, data: bytes) -> None:
-        self._reader._buffer[:0] = data  # type: ignore[attr-defined]
+                self._wire.write(farewell.text + b"\r\n")
+            if self._wire.get_write_buffer_size():
+                self.loop.call_later(_CLOSING_SECONDS, self._wire.abort)
+            self._wire.close()
 
     async def start_tls(self, context: ssl.SSLContext) -> None:
-        await self._writer.drain()
         # RFC 3207 section 4.2: what came before the handshake must not pass for encrypted.
-        self._reader._buffer.clear()  # type: ignore[attr-defined]
-        self._reader._maybe_resume_transport()  # type: ignore[attr-defined]
-        self._writer.write(replies.START_TLS.text + b"\r\n")
-        self.encrypted = True
-        transport = await self.loop.start_tls(
-            self._writer.transport,
-            self,
-            context,
-            server_side=True,
-            ssl_handshake_timeout=_HANDSHAKE_SECONDS,
+        self.inbox.clear()
+        self._wire.write(replies.START_TLS.text + b"\r\n")
+        self.encrypted = self._shaking_hands = True
+        self.inbox.transport = None  # there is none to pause until the handshake has returned
+        self._use(
+            await self.loop.start_tls(
+                self._wire,
+                self,
+                context,
+                server_side=True,
+                ssl_handshake_timeout=_HANDSHAKE_SECONDS,
+                ssl_shutdown_timeout=_CLOSING_SECONDS,
+            )
         )
-        self.transport = self._writer._transport = self._reader._transport = transport  # type: ignore[attr-defined]
+        self._shaking_hands = False
 
 
 class _NoHooks:
@@ -165,12 +160,4 @@ class _NoHooks:
         return []
 
 
-class _CommandLimits(dict[str, int]):
-    """aiosmtpd's own table gains an entry for every word that a client sends."""
-
-    def __missing__(self, command: str) -> int:
-        return COMMAND_LIMIT
-
-
 _NO_HOOKS = _NoHooks()
-_COMMAND_LIMITS = _CommandLimits()

@@ -1,4 +1,4 @@
-"""One client's SMTP session: what each command does."""
+"""One client's SMTP session: what each command does, and how long the client may take."""
 
 import contextlib
 import re
@@ -6,50 +6,89 @@ import time
 from collections.abc import Awaitable
 
 from mailfilter.log import log
-from mailfilter.smtp import identity, replies
-from mailfilter.smtp.admission import Admission
-from mailfilter.smtp.connection import UpstreamError
+from mailfilter.policy import Envelope
+from mailfilter.smtp import replies
+from mailfilter.smtp.admission import Admission, TurnedAway
+from mailfilter.smtp.arguments import NOT_IN_A_COMMAND, Path, read_path
 from mailfilter.smtp.framing import Decoder
-from mailfilter.smtp.identity import Endpoint
-from mailfilter.smtp.relay import Relay
-from mailfilter.smtp.replies import Reply
-from mailfilter.smtp.site import Site
+from mailfilter.smtp.proxy import Proxy
+from mailfilter.smtp.server import Server
 from mailfilter.smtp.transaction import Transaction
-from mailfilter.smtp.upstream import OWN_HELO
+from mailfilter.upstream import attributes
+from mailfilter.upstream.client import UNAVAILABLE, Client, Endpoint, endpoint
+from mailfilter.upstream.connection import UpstreamError
+from mailfilter.upstream.gate import DOCTOR_HELO, OWN_HELO
+from mailfilter.upstream.relay import Relay
+from mailfilter.upstream.reply import Reply
 
-_GOODBYE_SECONDS = 1
-
-# Only for the log and the policy: the MTA gets the argument as it came, and judges it.
-_PATH = re.compile(r'[^:]*:\s*(?:<(?:@[^:>]*:)?((?>(?:"(?>(?:\\.|[^"\\])*)"|[^>])*))>|(\S*))(.*)')
-_SIZE = re.compile(r"\sSIZE=([0-9]{1,20})(?!\S)", re.IGNORECASE)
-_NOT_IN_A_COMMAND = re.compile(r"[\0\r]")
+_PROXY_HEADER_SECONDS = 10
+_GOODBYE_SECONDS = 1  # for QUIT, while the daemon stops
+# Bytes a second that an untrusted client must keep up in DATA; as Postfix's smtpd_min_data_rate.
+LOWEST_RATE = 500
 
 
-class Session(Admission):
+class Session(Server):
     commands = (
         "HELO", "EHLO", "STARTTLS", "MAIL", "RCPT", "DATA", "RSET", "NOOP", "VRFY", "QUIT",
         "XCLIENT", "XFORWARD", "PROXY",
     )  # fmt: skip
 
-    def __init__(self, site: Site, sessions: set[Admission]) -> None:
-        super().__init__(site, sessions)
+    def __init__(self, proxy: Proxy, sessions: set["Session"]) -> None:
+        super().__init__(proxy.hostname, f"ESMTP mailfilter {proxy.banner_mark}")
+        self._proxy = proxy
+        self._sessions = sessions
+        self._admission: Admission
         self._relay: Relay | None = None
         self._transaction: Transaction | None = None
         self._forwarded: dict[str, str] = {}
         self._xclient_helo: str | None = None
         self._deferral: Reply | None = None  # repeated to the commands pipelined behind it
+        self._waiting_on_us = False  # the client is not idle while it waits for our reply
+
+    @property
+    def _client(self) -> Client:
+        return self._admission.client
+
+    async def begin(self) -> None:
+        assert self.transport
+        names = [self.transport.get_extra_info(name) for name in ("peername", "sockname")]
+        if not all(names):  # reset before we got to it
+            self.hang_up()
+        self._admission = Admission(self._proxy, *map(endpoint, names))
+        self._sessions.add(self)
+        self.deadline.set(_PROXY_HEADER_SECONDS)
+        try:
+            await self._admission.enter(self.inbox)
+        except TurnedAway as away:
+            self.hang_up(away.farewell)
+        self.allow_silence()
 
     def ended(self) -> None:
         self._drop_relay()
-        super().ended()
+        if self in self._sessions:
+            self._sessions.remove(self)
+            self._admission.leave()
 
-    def allow_silence(self, seconds: float | None = None) -> None:
+    def allow_silence(self) -> None:
         """While the daemon stops, a transaction may finish, and then there is time for QUIT."""
-        leaving = self._site.stopping and self._transaction is None
-        super().allow_silence(_GOODBYE_SECONDS if leaving else seconds)
+        leaving = self._proxy.stopping and self._transaction is None
+        self.deadline.set(_GOODBYE_SECONDS if leaving else self._proxy.settings.limits.idle_seconds)
 
-    def farewell(self) -> Reply:
-        return replies.STOPPING if self._site.stopping else replies.IDLE
+    def on_deadline(self) -> None:
+        if self._waiting_on_us:
+            self.allow_silence()
+        else:
+            self.cut_off(replies.STOPPING if self._proxy.stopping else replies.IDLE)
+
+    async def reply(self, reply: Reply) -> None:
+        self._waiting_on_us = False
+        await super().reply(reply)
+        if reply.text.startswith(b"5"):
+            self._admission.count_error()
+        if self._admission.has_outstayed:
+            self.hang_up(replies.TOO_MANY_ERRORS)
+        if self._client.trusted and not self._proxy.stopping:  # others earn time by getting on
+            self.allow_silence()
 
     def _drop_relay(self) -> None:
         if self._relay:
@@ -57,11 +96,11 @@ class Session(Admission):
         self._relay = self._transaction = None
 
     def _current_relay(self) -> Relay:
-        if self._relay is None or self._relay.upstream is not self._site.upstream:
-            self._drop_relay()  # the settings have changed, and trust may have with them
-            self._client.trusted = self._trusts(self._client.source)
-            patience = self._site.settings.limits.idle_seconds
-            self._relay = Relay(self._site.upstream, self._client, patience)
+        if self._relay is None or self._relay.upstream is not self._proxy.upstream:
+            self._drop_relay()
+            self._admission.review_trust()
+            patience = self._proxy.settings.limits.idle_seconds
+            self._relay = Relay(self._proxy.upstream, self._client, patience)
         return self._relay
 
     async def _reset(self) -> None:
@@ -69,23 +108,29 @@ class Session(Admission):
         self._forwarded = {}
         if self._relay:
             await self._relay.reset()
-        self.allow_silence()
-
-    async def _relayed(self, request: Awaitable[Reply]) -> Reply:
-        self.waiting_on_us = True
-        try:
-            return await request
-        except UpstreamError as error:
-            self._deferral = self._site.upstream_failed(error, self._client.source.ip)
-            return self._deferral
-        finally:
+        if self._proxy.stopping:
             self.allow_silence()
 
+    async def _relayed(self, request: Awaitable[Reply]) -> Reply:
+        self._waiting_on_us = True
+        try:
+            reply = await request
+        except UpstreamError as error:
+            reply = self._deferral = self._proxy.upstream_failed(error, self._client.source.ip)
+        if not reply.ok:
+            self._admission.count_useless()
+        self.allow_silence()
+        return reply
+
     async def _greeted(self, name: str | None) -> bool:
-        if not name or _NOT_IN_A_COMMAND.search(name):
+        if not name or NOT_IN_A_COMMAND.search(name):
             await self.reply(replies.BAD_SYNTAX)
             return False
         await self._reset()
+        if self._client.helo:
+            self._admission.count_useless()
+        else:
+            self.allow_silence()
         self._client.helo = self._xclient_helo or name
         return True
 
@@ -96,76 +141,78 @@ class Session(Admission):
     async def smtp_EHLO(self, hostname: str) -> None:
         if not await self._greeted(hostname):
             return
-        site = self._site
-        if site.upstream.extensions_are_stale and not self._anonymous:
-            self.waiting_on_us = True
-            with contextlib.suppress(UpstreamError):  # MAIL will try again, and report it
-                await self._current_relay().learn_extensions()
-        theirs = site.upstream.extensions
+        self._waiting_on_us = True
+        theirs = await self._proxy.upstream.extensions()
         sizes = [int(size) for size in theirs.get("SIZE", []) if size.isdecimal() and int(size)]
-        lines = [
-            self.hostname,
-            "PIPELINING",
-            f"SIZE {min([site.size_limit, *sizes])}",
-        ]
+        lines = [self.hostname, "PIPELINING", f"SIZE {min([self._proxy.size_limit, *sizes])}"]
         lines += [name for name in ("8BITMIME", "SMTPUTF8", "DSN") if name in theirs]
-        if site.tls and not self.encrypted:
+        if self._proxy.tls and not self.encrypted:
             lines.append("STARTTLS")
         if self._client.trusted:
-            lines.append(f"XCLIENT {' '.join(identity.XCLIENT_ATTRIBUTES)}")
-            lines.append(f"XFORWARD {' '.join(identity.XFORWARD_ATTRIBUTES)}")
+            lines.append(f"XCLIENT {' '.join(attributes.XCLIENT)}")
+            lines.append(f"XFORWARD {' '.join(attributes.XFORWARD)}")
         text = "".join(f"250-{line}\r\n" for line in lines) + "250 ENHANCEDSTATUSCODES"
         await self.reply(Reply(text.encode()))
 
     async def smtp_STARTTLS(self, arg: str) -> None:
-        if arg or self.encrypted or not self._site.tls:
-            return await self.reply(replies.BAD_SYNTAX if arg else replies.NO_TLS)
+        tls = self._proxy.tls
+        if arg or self.encrypted or not tls:
+            return await self._answer_useless(replies.BAD_SYNTAX if arg else replies.NO_TLS)
         await self._reset()
         self._client.helo = ""
-        await self.start_tls(self._site.tls)
+        self.allow_silence()
+        await self.start_tls(tls)
 
     async def smtp_MAIL(self, arg: str | None) -> None:
-        await self.reply(await self._relayed(self._mail(arg or "")))
+        path = read_path("MAIL", arg)
+        if self._transaction:
+            reply = replies.IN_TRANSACTION
+        elif self._proxy.stopping:
+            reply = replies.STOPPING
+        elif not path:
+            reply = replies.BAD_SYNTAX
+        elif path.announced_size > self._proxy.size_limit:
+            reply = replies.TOO_BIG
+        else:
+            reply = await self._relayed(self._mail(path))
+        await self.reply(reply)
 
-    async def _mail(self, arg: str) -> Reply:
-        path = _path(arg)
-        if self._site.stopping and not self._transaction:
-            return replies.STOPPING
-        if self._transaction or not path:
-            return replies.IN_TRANSACTION if path else replies.BAD_SYNTAX
-        sender, parameters = path
-        if self._anonymous:
+    async def _mail(self, path: Path) -> Reply:
+        if self._admission.anonymous:
             raise UpstreamError("the balancer's PROXY header names no client")
-        if self._forwarded.get("HELO") == OWN_HELO:
-            log(
-                "refused",
-                cause="upstream is the smtpd that hands mail to us; point it at the one behind",
-            )
+        helo = self._forwarded.get("HELO", self._client.helo)
+        if helo == OWN_HELO and self._forwarded:
+            cause = "upstream is the smtpd that hands mail to us; point it at the one behind"
+            log("refused", cause=cause)
             return replies.LOOP
-        if (size := _SIZE.search(parameters)) and int(size[1]) > self._site.size_limit:
-            return replies.TOO_BIG
-        relay, client = self._current_relay(), self._client.source.ip
-        reply = await relay.mail(_line("MAIL", arg), self._forwarded)
+        if helo == DOCTOR_HELO:
+            self._proxy.counters.add("probes")
+        relay = self._current_relay()
+        reply = await relay.mail(path.line, self._forwarded if self._client.trusted else {})
         if reply.ok:
             self._deferral = None
-            if "ADDR" in self._forwarded:
-                with contextlib.suppress(ValueError):
-                    client = identity.attribute_ip(self._forwarded["ADDR"])
-            # Postfix forwards a queue id only when it has one, that is, as a content_filter.
-            queued = self._forwarded.get("IDENT", identity.UNAVAILABLE) != identity.UNAVAILABLE
-            self._transaction = Transaction(self._site, relay, sender, client, queued)
+            self._transaction = Transaction(self._proxy, relay, self._envelope(path.address))
         return reply
 
+    def _envelope(self, sender: str) -> Envelope:
+        client = self._client.source.ip
+        if "ADDR" in self._forwarded:
+            with contextlib.suppress(ValueError):
+                client = attributes.parse_address(self._forwarded["ADDR"])
+        # Postfix forwards a queue id only when it has one, that is, as a content_filter.
+        queued = self._forwarded.get("IDENT", UNAVAILABLE) != UNAVAILABLE
+        return Envelope(sender, (), client, queued)
+
     async def smtp_RCPT(self, arg: str | None) -> None:
-        path = _path(arg or "")
+        path = read_path("RCPT", arg)
         if not self._transaction or not self._relay:
             reply = self._deferral or replies.NEED_MAIL
-        elif not arg or not path:
+        elif not path:
             reply = replies.BAD_SYNTAX
-        elif len(self._transaction.recipients) >= self._site.settings.limits.recipients:
+        elif len(self._transaction.recipients) >= self._proxy.settings.limits.recipients:
             reply = replies.TOO_MANY_RECIPIENTS
-        elif (reply := await self._relayed(self._relay.envelope(_line("RCPT", arg)))).ok:
-            self._transaction.recipients.append(path[0])
+        elif (reply := await self._relayed(self._relay.envelope(path.line))).ok:
+            self._transaction.recipients.append(path.address)
         await self.reply(reply)
 
     async def smtp_DATA(self, arg: str) -> None:
@@ -174,68 +221,83 @@ class Session(Admission):
             return await self.reply(self._deferral or replies.NEED_RCPT)
         if arg:
             return await self.reply(replies.BAD_SYNTAX)
+        self.allow_silence()
         await self.reply(replies.SEND_DATA)
         try:
             await self._receive(transaction)
         finally:
             reply = transaction.finish()
         if reply.ok:
-            self._errors = 0
+            self._admission.forgive()
+        self.allow_silence()
         await self.reply(reply)
         await self._reset()
 
     async def _receive(self, transaction: Transaction) -> None:
         decoder = Decoder()
         while decoder.rest is None:
-            chunk = await self.read_chunk()
+            piece = await self.inbox.read_piece()
             started = time.process_time()
-            data = decoder.feed(chunk)
-            self.waiting_on_us = True
+            data = decoder.feed(piece)
+            self._waiting_on_us = True
             await transaction.add(data, last=decoder.rest is not None)
-            self.waiting_on_us = False
-            if not transaction.too_big:  # past the limit, an endless upload runs into the timer
-                self.allow_silence()
             if decoder.rest is None:
-                await self._site.take_turn(time.process_time() - started)
-        self.unread(decoder.rest)
+                await self._proxy.intake.lane.pause_upload(time.process_time() - started)
+            self._waiting_on_us = False
+            if not transaction.too_big:  # past the limit, an endless upload runs into the timer
+                self._reward_upload(len(piece))
+        self.inbox.unread(decoder.rest)
+
+    def _reward_upload(self, size: int) -> None:
+        if self._client.trusted:
+            self.allow_silence()
+        else:
+            self.deadline.extend(size / LOWEST_RATE, self._proxy.settings.limits.idle_seconds)
+
+    async def _answer_useless(self, reply: Reply) -> None:
+        self._admission.count_useless()
+        await self.reply(reply)
 
     async def smtp_RSET(self, arg: str) -> None:
         await self._reset()
-        await self.reply(replies.OK)
+        await self._answer_useless(replies.OK)
 
     async def smtp_NOOP(self, arg: str) -> None:
-        await self.reply(replies.OK)
+        await self._answer_useless(replies.OK)
 
     async def smtp_VRFY(self, arg: str) -> None:
-        await self.reply(replies.CANNOT_VERIFY)
+        await self._answer_useless(replies.CANNOT_VERIFY)
+
+    async def smtp_QUIT(self, arg: str) -> None:
+        self.hang_up(replies.BYE)
+
+    async def smtp_PROXY(self, arg: str) -> None:
+        # An unlisted balancer on loopback would lend its trust to the whole world.
+        cause = "it sent a PROXY header; if it is your balancer, list it under balancers"
+        self.hang_up(self._admission.turn_away(cause, replies.NOT_A_BALANCER).farewell)
 
     async def smtp_XFORWARD(self, arg: str | None) -> None:
-        if attributes := await self._attributes(arg, identity.XFORWARD_ATTRIBUTES):
-            self._forwarded = self._forwarded | attributes
+        if told := await self._attributes(arg, attributes.XFORWARD):
+            self._forwarded = self._forwarded | told
             await self.reply(replies.OK)
 
     async def smtp_XCLIENT(self, arg: str | None) -> None:
-        attributes = await self._attributes(arg, identity.XCLIENT_ATTRIBUTES)
-        if not attributes:
+        told = await self._attributes(arg, attributes.XCLIENT)
+        if not told:
             return None
         source, names = self._client.source, self._client.names
         try:
-            ip = identity.attribute_ip(attributes["ADDR"]) if "ADDR" in attributes else source.ip
+            ip = attributes.parse_address(told["ADDR"]) if "ADDR" in told else source.ip
         except ValueError:
             return await self.reply(replies.BAD_SYNTAX)
-        port = attributes.get("PORT", "")
-        self._become(
-            Endpoint(ip, int(port) % 65536 if port.isdecimal() else source.port),
-            self._client.destination,
-        )
+        port = int(told["PORT"]) % 65536 if told.get("PORT", "").isdecimal() else source.port
+        self._admission.become(Endpoint(ip, port))
         self._drop_relay()
-        if name := attributes.get("NAME"):
-            names = name, attributes.get("REVERSE_NAME", name)
+        if name := told.get("NAME"):
+            names = name, told.get("REVERSE_NAME", name)
         self._client.names = names
-        if (
-            re.fullmatch(r"[!-~]+", helo := attributes.get("HELO", ""))
-            and helo != identity.UNAVAILABLE
-        ):
+        helo = told.get("HELO", UNAVAILABLE)
+        if helo != UNAVAILABLE and re.fullmatch(r"[!-~]+", helo):
             self._xclient_helo = helo
         self._forwarded = {}
         await self.push(f"220 {self.hostname} {self.__ident__}")
@@ -245,18 +307,8 @@ class Session(Admission):
         refusal = replies.IN_TRANSACTION if self._client.trusted else replies.NOT_AUTHORIZED
         if self._client.trusted and not self._transaction:
             try:
-                return identity.parse_attributes(arg or "", known)
+                return attributes.parse(arg or "", known)
             except ValueError:
                 refusal = replies.BAD_SYNTAX
         await self.reply(refusal)
         return {}
-
-
-def _path(arg: str) -> tuple[str, str] | None:
-    """The address and the parameters of a MAIL or RCPT argument."""
-    found = None if _NOT_IN_A_COMMAND.search(arg) else _PATH.match(arg)
-    return (found[1] or found[2] or "", found[3]) if found else None
-
-
-def _line(verb: str, arg: str) -> bytes:
-    return f"{verb} {arg}".encode(errors="surrogateescape")

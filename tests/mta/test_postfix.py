@@ -71,7 +71,7 @@ def test_mail_arrives_signed_and_scored_and_an_outsider_cannot_relay(place, trai
     assert f"{trained.score(copy)['probability']:.4f}" == stated.decode()
     assert trained.score(copy)["log_odds"] == trained.score(raw)["log_odds"]
     assert re.search(rb"Received: from client\.example \(unknown \[127\.0\.0\.2\]\)", copy)
-    assert f"client={OUTSIDER} sender=" in trained.log
+    assert trained.has_logged(f"client={OUTSIDER} sender=")
     wait_for(lambda: re.search(rf"(orig_)?client=unknown\[{OUTSIDER}\]", mta.log))
     for recipient in RELAYING:
         assert "Relay access denied" in send(port, HAM, OUTSIDER, to=[recipient])
@@ -228,7 +228,7 @@ def test_a_loop_through_the_front_smtpd_is_a_4xx(site, postfix):
     mta = postfix(snippet("before-queue"), site.port)
     site.start(upstream=mta.front)
     assert send(mta.front, HAM, OUTSIDER).startswith("4")
-    assert "hands mail to us" in site.log
+    assert site.has_logged("hands mail to us")
 
 
 def test_doctor_finds_an_open_relay_without_sending_mail(site, postfix):

@@ -100,7 +100,7 @@ def test_killing_the_trainer_at_any_point_loses_nothing(trained, recorder):
         assert trained.examples() in ((230, 230), (830, 230))
     trained.receipt("more")
     assert (trained.state / "drop/done/more").read_bytes() == data
-    assert trained.examples() == (830, 230) and "training_failed" in trained.log
+    assert trained.examples() == (830, 230) and trained.has_logged("training_failed")
 
 
 @pytest.mark.parametrize("room", [0, 300_000, 2_000_000])

@@ -64,7 +64,7 @@ def test_a_broken_model_or_yaml_file_changes_nothing_even_for_a_new_worker(train
     assert model_in_use(trained, recorder) == model
     os.kill(trained.children("worker")[0], signal.SIGKILL)
     assert model_in_use(trained, recorder) == model
-    assert send(trained.port, SPAM).startswith("550") and "worker_replaced" in trained.log
+    assert send(trained.port, SPAM).startswith("550") and trained.has_logged("worker_replaced")
 
 
 def test_a_damaged_model_is_rebuilt(trained):

@@ -5,7 +5,7 @@ import ssl
 import pytest
 import trustme
 
-from mailfilter.smtp.identity import endpoint, proxy_header
+from mailfilter.upstream.client import endpoint, proxy_header
 from tests.support import OUTSIDER, wait_for
 from tests.support.mail import HAM, TEST_STRING
 from tests.support.wire import Client, crlf, send
@@ -134,3 +134,9 @@ def test_starttls_drops_injected_commands_and_takes_up_a_renewal(site, recorder)
     site.status()
     deliver(new)
     assert not any("injected" in command for command in recorder.commands)
+
+
+def test_an_mta_that_refuses_every_proxy_header_costs_a_4xx(site, recorder):
+    recorder.replies["greeting"] = "554 SMTP synchronization error"
+    site.start(upstream=recorder.port, proxy_protocol=True, trusted_peers=[])
+    assert send(site.port, HAM).startswith("451")

@@ -66,7 +66,7 @@ def test_an_outsider_that_only_makes_errors_is_sent_away(site, recorder):
 def test_a_loop_through_ourselves_is_a_4xx(site):
     site.start(upstream=f"localhost:{site.port}")
     assert send(site.port, HAM).startswith("451")
-    assert "leads back to this filter" in site.log
+    assert site.has_logged("leads back to this filter")
 
 
 def test_hostile_messages_are_scored_and_delivered(site, recorder):
@@ -75,4 +75,4 @@ def test_hostile_messages_are_scored_and_delivered(site, recorder):
         for name, raw in hostile_messages(1_500_000).items():
             assert client.send(raw).startswith("250"), name
             assert STAMP.match(recorder.messages.pop())
-    assert "reason=" not in site.log
+    assert "reason=error" not in site.log

@@ -41,7 +41,7 @@ def test_the_starter_only_adds_a_probability_but_the_test_string_is_rejected(pro
     assert send(proxy.port, TEST_STRING).startswith("550 5.7.1")
     assert send(proxy.port, TEST_STRING, to=["Postmaster@example.net"]).startswith("250")
     assert STAMP.match(recorder.messages[1])[4]
-    assert "nothing is flagged or rejected until" in proxy.log
+    assert proxy.has_logged("nothing is flagged or rejected until")
 
 
 def test_one_log_line_a_message_in_which_mail_stays_text(proxy):
@@ -192,3 +192,20 @@ def test_sigterm_lets_a_transaction_finish(proxy, recorder):
         assert busy.ask("MAIL FROM:<>").startswith("421")
     assert proxy.process.wait(30) == 0
     assert len(recorder.messages) == 1
+
+
+def test_parameters_of_extensions_that_the_mta_lacks_are_left_out(site, recorder):
+    recorder.extensions = []
+    with Client(site.start(upstream=recorder.port).port) as client:
+        assert client.ask('MAIL FROM:<"a SIZE=1"@b> size=9 BODY=7BIT RET=HDRS X=1') == "250 Ok"
+        assert client.ask("RCPT TO:<c@b> NOTIFY=NEVER ORCPT=rfc822;c@b") == "250 Ok"
+    assert recorder.commands[1:3] == ['MAIL FROM:<"a SIZE=1"@b> X=1', "RCPT TO:<c@b>"]
+
+
+def test_lower_thresholds_do_not_reject_what_is_unlike_the_examples(trained, recorder):
+    trained.start(upstream=recorder.port, thresholds={"flag": 0.6, "reject": 0.7})
+    assert send(trained.port, SPAM).startswith("550")
+    foreign = " ".join(f"q{number}z" for number in range(1000, 1040)).encode()
+    assert send(trained.port, SPAM + foreign).startswith("250")
+    assert float(STAMP.match(recorder.messages[0])[1]) > 0.7
+    assert trained.has_logged("reason=doubt")

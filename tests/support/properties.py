@@ -1,6 +1,5 @@
 """What must hold for any bytes. Hypothesis and the fuzzer both drive these."""
 
-import asyncio
 import io
 import re
 
@@ -10,8 +9,10 @@ from mailfilter.message.canonical import canonical, identity
 from mailfilter.message.features import features
 from mailfilter.message.parse import parse
 from mailfilter.message.stamping import ForgeryFilter, stamp
-from mailfilter.smtp import identity as peers
+from mailfilter.smtp.admission import read_proxy_header
 from mailfilter.smtp.framing import Decoder, Encoder
+from mailfilter.smtp.inbox import Inbox
+from mailfilter.upstream.client import proxy_header
 from tests.support.mail import as_mbox
 from tests.support.wire import crlf, framed
 
@@ -101,10 +102,12 @@ def check_export(messages):
 
 
 async def read_header(data):
-    reader = asyncio.StreamReader()
-    reader.feed_data(data)
-    reader.feed_eof()
-    return await peers.read_proxy_header(reader), await reader.read()
+    inbox = Inbox()
+    inbox.feed(data)
+    inbox.end()
+    ends = await read_proxy_header(inbox)
+    inbox.feed(b"end")
+    return ends, (await inbox.read_piece()).removesuffix(b"end")
 
 
 def check_proxy_header(data, loop):
@@ -114,4 +117,4 @@ def check_proxy_header(data, loop):
         return
     assert data.endswith(rest)
     if ends:
-        assert loop.run_until_complete(read_header(peers.proxy_header(*ends))) == (ends, b"")
+        assert loop.run_until_complete(read_header(proxy_header(*ends))) == (ends, b"")

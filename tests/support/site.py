@@ -80,6 +80,10 @@ class Site:
         path = self.folder / "daemon.log"
         return path.read_text() if path.exists() else ""
 
+    def has_logged(self, text):
+        """The log is written beside the mail, so a line may come a moment after the reply."""
+        return wait_for(lambda: text in self.log, 10)
+
     def start(self, **settings):
         self.configure(**settings)
         before = self.log.count("event=ready")

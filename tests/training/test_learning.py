@@ -123,11 +123,11 @@ def test_trouble_in_scoring_lets_the_message_through():
     scorer = Scorer(stored.version, stored.weights)
     scorer.weights = scorer.weights[:1]
     result = screen(SPAM, Envelope(), scorer, config.Settings())
-    assert (result.probability, result.verdict, result.action, result.failed) == (
+    assert (result.probability, result.verdict, result.action, result.reason) == (
         0.5,
         "unsure",
         "accept",
-        True,
+        "error",
     )
 
 

@@ -21,6 +21,10 @@ class Deadline:
                 self._timer.cancel()
             self._wakes, self._timer = self._due, self._loop.call_later(seconds, self._wake)
 
+    def extend(self, seconds: float, most: float) -> None:
+        """Add to the time that is left, up to `most`."""
+        self.set(min(self._due - self._loop.time() + seconds, most))
+
     def lift(self) -> None:
         self._due = math.inf
 

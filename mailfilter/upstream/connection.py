@@ -2,13 +2,17 @@
 
 import asyncio
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from mailfilter.smtp.deadline import Deadline
-from mailfilter.smtp.replies import Reply
+from mailfilter.deadline import Deadline
+from mailfilter.upstream.reply import Reply
 
 _REPLY = re.compile(rb"(?>(?:[2-5]\d\d-[^\n]*\n)*)[2-5]\d\d(?: [^\n]*|\r?)\n")
 _REPLY_SO_FAR = re.compile(rb"(?>(?:[2-5]\d\d-[^\n]*\n)*)[^\n]*")
 _REPLY_LIMIT = 64 * 1024
+_MESSAGES = 1000
+_RESETS = 5  # MTAs take RSET for a useless command, and slow down or end a session with many
 
 
 class UpstreamError(Exception):
@@ -24,7 +28,9 @@ class Connection(asyncio.Protocol):
         self.extensions: dict[str, list[str]] = {}
         self.helo = ""  # the name that we gave
         self.name = ""  # the name that the MTA gave
-        self.uses_left = 1000
+        self.greeting = b""
+        self.in_own_name = False  # the MTA has been told of no client
+        self.messages_left, self.resets_left = _MESSAGES, _RESETS
         self.closed = False
         self._loop = asyncio.get_running_loop()
         self._transport: asyncio.Transport
@@ -62,6 +68,22 @@ class Connection(asyncio.Protocol):
     def transport(self) -> asyncio.Transport:
         return self._transport
 
+    @property
+    def reusable(self) -> bool:
+        return not self.closed and self.messages_left > 0
+
+    def retire(self) -> None:
+        """It may finish its transaction, and is then not reused."""
+        self.messages_left = 0
+
+    @contextmanager
+    def closed_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self.quit()
+            raise
+
     async def reply(self, seconds: float) -> Reply:
         self._deadline.set(seconds)
         try:
@@ -89,6 +111,7 @@ class Connection(asyncio.Protocol):
         """Not for the middle of a message: there, `abort` is what makes the MTA discard it."""
         if not self.closed:
             self.closed = True
+            self._deadline.cancel()
             if not self._transport.is_closing():
                 self._transport.write(b"QUIT\r\n")
             self._transport.close()
