@@ -40,15 +40,28 @@ class State:
         return self.root / "moves"
 
     @property
+    def watched(self) -> list[Path]:
+        return [self.drop, *(self.drop / name for name in DROP_FOLDERS), self.moves]
+
+    @property
+    def folders(self) -> list[Path]:
+        """All that the service writes to, each after its parent."""
+        return [self.models, *self.watched, self.done, self.failed]
+
+    @property
+    def soundness(self) -> Path:
+        """Notes the size and time that the database had when it last proved sound."""
+        return self.root / "examples.checked"
+
+    @property
     def today(self) -> Path:
         return self.root / "today.json"
 
     def create(self) -> None:
         """Make what is missing, private. What exists keeps the permissions that it was given."""
         self.root.mkdir(0o700, parents=True, exist_ok=True)
-        folders = [self.drop / name for name in DROP_FOLDERS]
         with self.as_owner():
-            for folder in (self.models, self.moves, self.drop, *folders, self.done, self.failed):
+            for folder in self.folders:
                 folder.mkdir(0o700, exist_ok=True)
 
     @contextmanager

@@ -30,6 +30,7 @@ def _findings(args: argparse.Namespace) -> Iterator[Finding]:
     yield Finding("ok", "settings", str(path or "no file, so the defaults"))
     checks: list[Callable[[config.Settings], Iterator[Finding]]] = [
         partial(files.permissions, settings_file=path),
+        files.examples,
         files.model,
         files.certificate,
         files.daemon,

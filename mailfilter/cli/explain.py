@@ -3,20 +3,12 @@
 import argparse
 import dataclasses
 import json
-import re
-from itertools import islice
 from pathlib import Path
 
-from mailfilter.cli.common import live_model, require, settings_of
-from mailfilter.cli.score import as_json, messages_in
-from mailfilter.errors import UserError, printable
-from mailfilter.message.canonical import canonical
-from mailfilter.message.parse import parse
-from mailfilter.model import store
-from mailfilter.model.clues import Clue, find_clues
-from mailfilter.model.scorer import Scorer
-from mailfilter.policy import Envelope, held_back
-from mailfilter.screening import screen
+from mailfilter.cli.common import model_to_use, settings_of
+from mailfilter.cli.score import as_json
+from mailfilter.errors import printable
+from mailfilter.operations.scoring import explain, one_message
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,43 +26,19 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = settings_of(args)
-    # `score` calls the third message of a mailbox NAME:3, and one in an archive NAME/MEMBER.
-    containers = (args.path, Path(re.sub(r":\d+$", "", str(args.path))), *args.path.parents)
-    path = next((path for path in containers if path.is_file()), args.path)
-    require([path])
-    found = (
-        m
-        for m in messages_in(path, settings, [])
-        if path == args.path or m.source == str(args.path)
-    )
-    messages = list(islice(found, 2 if path == args.path else 1))
-    if not messages:
-        raise UserError(f"{args.path}: no such message")
-    if len(messages) > 1:
-        raise UserError(
-            f"{args.path} holds several messages; name one as `mailfilter score` does, "
-            f"such as {messages[0].source}"
-        )
-    stored = live_model(settings)
-    scorer, raw = Scorer(stored.version, stored.weights), messages[0].raw
-    result = screen(raw, Envelope(), scorer, settings)
-    if result.reason in ("gtube", "error"):
-        clues = [Clue("message", result.fault or "GTUBE", None, None, result.log_odds)]
-    else:
-        clues = find_clues(
-            parse(canonical(raw)), scorer, (stored.folder / store.COUNTS).read_bytes()
-        )
+    message, model = one_message(settings, args.path), model_to_use(settings)
+    explanation = explain(settings, model, message.raw)
+    result, clues = explanation.decision, explanation.clues
     if args.json:
-        facts = as_json(messages[0], result)
+        facts = as_json(message.source, result)
         print(json.dumps(facts | {"clues": [dataclasses.asdict(clue) for clue in clues]}))
         return 0
-    stage = stored.version.stage(settings.stages)
     print(
         f"Probability {result.probability:.4f}: {result.verdict}, {result.action} (model "
-        f"{result.model}, stage {stage})"
+        f"{result.model}, stage {model.stage})"
     )
-    if note := held_back(stage, settings):
-        print(f"At this stage, {note}.")
+    if model.held_back:
+        print(f"At this stage, {model.held_back}.")
     print(f"\n{'share':>7} {'ham':>6} {'spam':>6}  clue")
     top = max(args.top, 0)
     for clue in clues[:top]:

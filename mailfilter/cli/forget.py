@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mailfilter.cli.common import settings_of
 from mailfilter.cli.learn import teach_and_report
-from mailfilter.training.receipt import Lesson
+from mailfilter.training.receipt import Input
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,4 +15,4 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    return teach_and_report(settings_of(args), [Lesson(path, "forget") for path in args.paths])
+    return teach_and_report(settings_of(args), [Input(path, "forget") for path in args.paths])

@@ -4,25 +4,25 @@ import argparse
 import json
 
 from mailfilter.cli.common import settings_of, when
-from mailfilter.state import State
-from mailfilter.training import database, history
+from mailfilter.errors import printable
+from mailfilter.examples.batches import Batch
+from mailfilter.operations.status import history
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="one JSON object a line")
 
 
-def describe(batch: history.Batch) -> str:
-    return (
-        f"{batch.id:>4}  {when(batch.time)}  {batch.kind} {batch.source}: "
-        f"{batch.summary}{' [undone]' * batch.undone}"
-    )
+def describe(batch: Batch) -> str:
+    line = f"{batch.id:>4}  {when(batch.time)}  {batch.kind} {batch.source}: {batch.summary}"
+    if batch.teacher:
+        line += f", by {printable(batch.teacher)}"
+    return f"{line} [undone]" if batch.undone else line
 
 
 def run(args: argparse.Namespace) -> int:
-    with database.read_only(State(settings_of(args).state_dir)) as db:
-        batches = history.batches(db)
-    for batch in reversed(batches):
+    batches = history(settings_of(args))
+    for batch in batches:
         print(json.dumps(batch._asdict()) if args.json else describe(batch))
     if not batches and not args.json:
         print("Nothing has been learned yet.")

@@ -1,24 +1,16 @@
 """`mailfilter learn`: what a drop does, from the shell."""
 
 import argparse
+import os
+import pwd
 
-from mailfilter.cli.common import (
-    add_labelled_paths,
-    live_model,
-    progress_bar,
-    require,
-    settings_of,
-    warn,
-)
+from mailfilter.cli.common import add_labelled_paths, model_to_use, settings_of, warn
+from mailfilter.cli.progress import progress_bar
 from mailfilter.config import Settings
 from mailfilter.errors import UserError
-from mailfilter.policy import held_back
-from mailfilter.service.control import ask_daemon
-from mailfilter.state import State
-from mailfilter.training import drops
-from mailfilter.training.receipt import Lesson
-from mailfilter.training.teaching import teach
-from mailfilter.training.trainer import rebuild, training
+from mailfilter.mailboxes import require_paths
+from mailfilter.operations.teaching import teach
+from mailfilter.training.receipt import Input
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,39 +25,33 @@ def run(args: argparse.Namespace) -> int:
         raise UserError(
             "name something to learn, such as: mailfilter learn --ham Inbox.mbox --spam Junk.mbox"
         )
-    lessons = [Lesson(path, label) for path, label in args.inputs]
-    return teach_and_report(settings_of(args), lessons, args.force)
+    inputs = [Input(path, label) for path, label in args.inputs]
+    return teach_and_report(settings_of(args), inputs, args.force)
 
 
-def teach_and_report(settings: Settings, lessons: list[Lesson], force: bool = False) -> int:
-    state = State(settings.state_dir)
-    require([lesson.path for lesson in lessons])
-    with progress_bar() as progress, training(settings, progress) as db:
-        receipts = teach(db, lessons, settings, progress, force)
-        rebuild(db, settings, progress)
-        for receipt in receipts:  # a failed drop that has now been learned is a failure no more
-            if (
-                not receipt.failure
-                and (path := receipt.lesson.path.absolute()).parent == state.failed
-            ):
-                drops.strike(db, state, path)
+def teach_and_report(settings: Settings, inputs: list[Input], force: bool = False) -> int:
+    require_paths([given.path for given in inputs])
+    with progress_bar() as progress:
+        receipts = teach(settings, inputs, f"shell:{_user()}", progress, force)
     for receipt in receipts:
-        for line in receipt.lines(receipt.lesson.path):
-            (warn if receipt.failure else print)(line)
+        show = warn if receipt.failure else print
+        for line in receipt.lines(receipt.input.path):
+            show(line)
     if not all(receipt.failure for receipt in receipts):
         announce_model(settings)
     return int(any(receipt.failure for receipt in receipts))
 
 
+def _user() -> str:
+    try:
+        return os.environ.get("SUDO_USER") or pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        return str(os.getuid())
+
+
 def announce_model(settings: Settings) -> None:
-    ask_daemon(State(settings.state_dir))  # it answers once it has handed the model to its workers
-    version = live_model(settings).version
-    stage = version.stage(settings.stages)
-    note = held_back(stage, settings)
-    print(f"Model {version.id} is live, at stage {stage}{f': {note}' if note else ''}.")
-    if stage != "starter":
-        flag = version.held_out_at(settings.thresholds.flag)
-        print(
-            f"On held-out examples it flags {flag['ham']:.2%} of ham and "
-            f"{flag['spam']:.1%} of spam."
-        )
+    model = model_to_use(settings)
+    note = f": {model.held_back}" if model.held_back else ""
+    print(f"Model {model.id} is live, at stage {model.stage}{note}.")
+    if flag := model.held_out(settings).get("flag"):
+        print(f"On held-out examples it flags {flag.ham:.2%} of ham and {flag.spam:.1%} of spam.")

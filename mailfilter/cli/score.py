@@ -3,16 +3,14 @@
 import argparse
 import json
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
-from mailfilter.cli.common import live_model, progress_bar, require, settings_of, warn
-from mailfilter.config import Settings
+from mailfilter.cli.common import model_to_use, settings_of, warn
+from mailfilter.cli.progress import progress_bar
 from mailfilter.errors import printable
-from mailfilter.mailboxes import Found, Skipped, read_path
-from mailfilter.model.scorer import Scorer
-from mailfilter.policy import Decision, Envelope
-from mailfilter.screening import screen
+from mailfilter.mailboxes import Skipped, require_paths
+from mailfilter.operations.scoring import score
+from mailfilter.policy import Decision
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,48 +24,42 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="one JSON object a line")
 
 
-def messages_in(path: Path, settings: Settings, failures: list[Path]) -> Iterator[Found]:
-    """What is skipped is said on stderr; a path that fails or holds no mail joins `failures`."""
-    found = skipped = False
-    for item in read_path(path, settings.limits.unpacked_size):
-        if isinstance(item, Skipped):
-            warn(f"{item.source}: {item.reason}")
-            skipped = True
-            failures += [path] * item.failure
-        else:
-            found = True
-            yield item
-    if not found:
-        failures.append(path)
-        if not skipped:
-            warn(f"{path}: it holds no messages")
-
-
 def run(args: argparse.Namespace) -> int:
     settings = settings_of(args)
-    require(args.paths)
-    stored = live_model(settings)
-    scorer = Scorer(stored.version, stored.weights)
-    if stored.version.stage(settings.stages) == "starter" and not args.json:
+    require_paths(args.paths)
+    model = model_to_use(settings)
+    if model.stage == "starter" and not args.json:
         warn(f"{settings.state_dir} is at stage starter, so every verdict is unsure")
-    failures: list[Path] = []
+    failed, count = False, 0
     watched = sys.stdout.isatty()  # then the results are their own progress
-    messages = (message for path in args.paths for message in messages_in(path, settings, failures))
     with progress_bar() as progress:
-        for count, message in enumerate(messages, 1):
-            result = screen(message.raw, Envelope(), scorer, settings)
-            if result.fault:
-                warn(f"{message.source}: could not be scored: {result.fault}")
-            if args.json:
-                print(json.dumps(as_json(message, result)))
-            else:
-                source = printable(message.source)
-                print(f"{result.probability:.4f}  {result.verdict:6}  {result.action:6}  {source}")
-            if not watched:
-                progress("Scoring", count, None)
-    return int(bool(failures))
+        for path in args.paths:
+            before, skipped = count, False
+            for item in score(settings, model, path):
+                if isinstance(item, Skipped):
+                    warn(f"{item.source}: {item.reason}")
+                    failed, skipped = failed or item.failure, True
+                    continue
+                _show(item.source, item.decision, args.json)
+                count += 1
+                if not watched:
+                    progress("Scoring", count, None)
+            failed = failed or count == before
+            if count == before and not skipped:
+                warn(f"{path}: it holds no messages")
+    return int(failed)
 
 
-def as_json(message: Found, result: Decision) -> dict[str, object]:
+def _show(source: str, decision: Decision, in_json: bool) -> None:
+    if decision.fault:
+        warn(f"{source}: could not be scored: {decision.fault}")
+    if in_json:
+        print(json.dumps(as_json(source, decision)))
+    else:
+        outcome = f"{decision.probability:.4f}  {decision.verdict:6}  {decision.action:6}"
+        print(f"{outcome}  {printable(source)}")
+
+
+def as_json(source: str, decision: Decision) -> dict[str, object]:
     names = ("probability", "log_odds", "verdict", "action", "reason", "model")
-    return {"source": message.source} | {name: getattr(result, name) for name in names}
+    return {"source": source} | {name: getattr(decision, name) for name in names}

@@ -2,10 +2,10 @@
 
 import argparse
 
-from mailfilter.cli.common import progress_bar, settings_of
+from mailfilter.cli.common import settings_of
 from mailfilter.cli.learn import announce_model
-from mailfilter.training import history
-from mailfilter.training.trainer import rebuild, training
+from mailfilter.cli.progress import progress_bar
+from mailfilter.operations.teaching import undo
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,9 +16,8 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = settings_of(args)
-    with progress_bar() as progress, training(settings, progress) as db:
-        batch = history.undo(db, args.batch)
-        rebuild(db, settings, progress)
+    with progress_bar() as progress:
+        batch = undo(settings, args.batch, progress)
     print(f"Took back batch {batch.id}, from {batch.source}: {batch.summary}")
     announce_model(settings)
     return 0

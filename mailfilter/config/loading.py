@@ -105,15 +105,8 @@ def _section(
         general = found.get("thresholds", Settings.thresholds)
         defaults = dataclasses.asdict(general) if about["read"] is RecipientRule else {}
         if about["many"]:
-            items = (
-                value.value
-                if isinstance(value, yaml.SequenceNode)
-                else []
-                if _is_null(value)
-                else [value]
-            )
             found[name] = tuple(
-                _value(about, item, prefix + name, base, defaults) for item in items
+                _value(about, item, prefix + name, base, defaults) for item in _items(value)
             )
         else:
             found[name] = _value(about, value, prefix + name, base, defaults)
@@ -122,6 +115,13 @@ def _section(
             node, 'each rule under recipients needs a line such as match: "*@example.org"'
         )
     return kind(**inherited | found)
+
+
+def _items(node: yaml.Node) -> list[yaml.Node]:
+    """A single value may stand for a list of one."""
+    if isinstance(node, yaml.SequenceNode):
+        return list(node.value)
+    return [] if _is_null(node) else [node]
 
 
 def _fix_for(name: str, keys: dict[str, Any]) -> str:
@@ -141,13 +141,9 @@ def _value(about: Any, node: yaml.Node, name: str, base: Path, inherited: dict[s
     try:
         value = about["read"](text)
     except ValueError as error:
-        shown = (
-            repr(text)
-            if text
-            else "empty"
-            if isinstance(node, yaml.ScalarNode)
-            else "a list or section"
-        )
+        shown = repr(text) if text else "empty"
+        if not isinstance(node, yaml.ScalarNode):
+            shown = "a list or section"
         off = ", or null for none" if about["nullable"] else ""
         raise _Mistake(node, f"{name} cannot be {shown}; {error}{off}") from None
     return base / value if isinstance(value, Path) else value

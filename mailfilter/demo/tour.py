@@ -19,8 +19,8 @@ from aiosmtpd.smtp import Envelope
 from mailfilter.demo import samples
 from mailfilter.errors import UserError, printable
 from mailfilter.mailboxes import LABELS
+from mailfilter.processes import python_module
 from mailfilter.service.control import ask_daemon
-from mailfilter.service.pool import python_module
 from mailfilter.state import State
 
 _HOST = "127.0.0.1"
@@ -37,9 +37,8 @@ class StandInMta:
     async def handle_DATA(self, server: object, session: object, envelope: Envelope) -> str:
         message = email.message_from_bytes(envelope.original_content or b"")
         verdict = message["X-Spam-Verdict"].partition(";")[0]
-        self.last = (
-            f"{message['X-Spam-Probability']}  {verdict}{', flagged' * ('X-Spam-Flag' in message)}"
-        )
+        flagged = ", flagged" if "X-Spam-Flag" in message else ""
+        self.last = f"{message['X-Spam-Probability']}  {verdict}{flagged}"
         if self.aloud:
             print(printable(f"  delivered  {self.last}  {message['Subject']}"), flush=True)
         return "250 2.0.0 Ok"

@@ -18,7 +18,8 @@ from mailfilter.model import store
 from mailfilter.policy import held_back
 from mailfilter.service.control import ask_daemon
 from mailfilter.service.tls import read_pem, server_context
-from mailfilter.state import DROP_FOLDERS, State
+from mailfilter.state import State
+from mailfilter.training.trainer import damage_to_examples
 
 _EXPIRY_WARNING_DAYS = 14
 
@@ -46,17 +47,8 @@ def permissions(settings: Settings, settings_file: Path | None) -> Iterator[Find
         )
         return
     root, failures = shlex.quote(str(state.root)), []
-    written = [
-        state.root,
-        state.database,
-        state.models,
-        state.moves,
-        state.drop,
-        state.done,
-        state.failed,
-    ]
-    written += [state.drop / name for name in DROP_FOLDERS]
-    if closed := [path for path in written if path.exists() and not _may(owner, "-w", path)]:
+    written = [state.root, state.database, *state.folders]
+    if closed := [path for path in written if path.exists() and not may(owner, "-w", path)]:
         failures.append(
             (
                 f"the service cannot write to {closed[0]}",
@@ -64,7 +56,7 @@ def permissions(settings: Settings, settings_file: Path | None) -> Iterator[Find
             )
         )
     for path in filter(None, (settings_file, settings.tls.certificate, settings.tls.key)):
-        if path.exists() and not _may(owner, "-r", path):
+        if path.exists() and not may(owner, "-r", path):
             name = shlex.quote(str(path))
             failures.append(
                 (
@@ -88,7 +80,7 @@ def permissions(settings: Settings, settings_file: Path | None) -> Iterator[Find
         )
 
 
-def _may(uid: int, test: str, path: Path) -> bool:
+def may(uid: int, test: str, path: Path) -> bool:
     """Ask the kernel as that user, since groups, ACLs and every folder on the way all count."""
     if uid == os.geteuid():
         return os.access(path, os.R_OK if test == "-r" else os.W_OK)
@@ -103,7 +95,8 @@ def _may(uid: int, test: str, path: Path) -> bool:
 
 def model(settings: Settings) -> Iterator[Finding]:
     try:
-        version = store.read_current(State(settings.state_dir).models).version
+        stored = store.read_current(State(settings.state_dir).models)
+        stored.check_all_files()
     except store.BadModel as error:
         fix = (
             "start or reload the daemon, which rebuilds it"
@@ -112,6 +105,7 @@ def model(settings: Settings) -> Iterator[Finding]:
         )
         yield Finding("FAIL", "model", str(error), fix)
         return
+    version = stored.version
     stage = version.stage(settings.stages)
     note = held_back(stage, settings)
     yield Finding(
@@ -119,6 +113,14 @@ def model(settings: Settings) -> Iterator[Finding]:
         "model",
         f"{version.id}, at stage {stage}{f': {note}' if note else ''}",
     )
+
+
+def examples(settings: Settings) -> Iterator[Finding]:
+    if damage := damage_to_examples(settings, thorough=True):
+        cause, _, fix = damage.partition("; ")
+        yield Finding("FAIL", "examples", cause, fix)
+    elif State(settings.state_dir).database.exists():
+        yield Finding("ok", "examples", "the database is whole")
 
 
 def daemon(settings: Settings) -> Iterator[Finding]:

@@ -35,8 +35,8 @@ def roc(trial: Trial) -> str:
 def histogram(trial: Trial, summary: Summary) -> str:
     bins = np.linspace(-_SPAN, _SPAN, 41)
     counts = {
-        label: np.histogram(trial.log_odds[rows].clip(-_SPAN, _SPAN), bins)[0]
-        for label, rows in (("ham", ~trial.is_spam), ("spam", trial.is_spam))
+        label: np.histogram(trial.log_odds[some].clip(-_SPAN, _SPAN), bins)[0]
+        for label, some in (("ham", ~trial.is_spam), ("spam", trial.is_spam))
     }
     decades = len(str(max(found.max() for found in counts.values())))
 
@@ -65,7 +65,10 @@ def histogram(trial: Trial, summary: Summary) -> str:
 
 def calibration(trial: Trial) -> str:
     """Ham and spam are weighted equally, as the probability assumes."""
-    probability, weights = expit(trial.log_odds), 1 / np.bincount(trial.is_spam)[trial.is_spam * 1]
+    probability, weights = (
+        expit(trial.log_odds),
+        1 / np.bincount(trial.is_spam)[trial.is_spam.astype(int)],
+    )
     bins = np.digitize(probability, (0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98))
     points = [
         [

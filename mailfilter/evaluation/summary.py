@@ -1,6 +1,5 @@
 """The figures of a trial."""
 
-import sqlite3
 from dataclasses import dataclass
 from email.utils import parseaddr
 
@@ -10,9 +9,9 @@ from sklearn.metrics import roc_auc_score
 
 from mailfilter.config import Thresholds
 from mailfilter.evaluation.trials import Trial
+from mailfilter.examples import Database, texts
 from mailfilter.message.canonical import canonical
 from mailfilter.message.parse import parse
-from mailfilter.training import dataset
 
 _THRESHOLDS = (0.5, 0.9, 0.99, 0.999, 0.9999)
 _SUSPECTS = 10
@@ -53,13 +52,13 @@ class Summary:
     suspects: list[Suspect]
 
 
-def summarize(trial: Trial, thresholds: Thresholds, db: sqlite3.Connection) -> Summary:
+def summarize(trial: Trial, thresholds: Thresholds, db: Database) -> Summary:
     probability, is_spam = expit(trial.log_odds), trial.is_spam
     ham, spam = int((~is_spam).sum()), int(is_spam.sum())
     settings = {thresholds.reject: "reject", thresholds.flag: "flag"}
     costs = []
     for at in sorted({*_THRESHOLDS, *filter(None, settings)}):
-        wrong, right = (int((probability[rows] >= at).sum()) for rows in (~is_spam, is_spam))
+        wrong, right = (int((probability[some] >= at).sum()) for some in (~is_spam, is_spam))
         costs.append(
             Cost(
                 at,
@@ -72,18 +71,6 @@ def summarize(trial: Trial, thresholds: Thresholds, db: sqlite3.Connection) -> S
             )
         )
     flag = next(cost for cost in costs if cost.threshold == thresholds.flag)
-    against = np.where(is_spam, -trial.log_odds, trial.log_odds)
-    suspects = [
-        Suspect(
-            "spam" if is_spam[row] else "ham",
-            float(probability[row]),
-            _describe(db, name),
-            name if isinstance(name, int) else None,
-        )
-        for row in np.argsort(-against, kind="stable")[:_SUSPECTS].tolist()
-        for name in [trial.names[row]]
-        if against[row] > 0
-    ]
     return Summary(
         trial.recipe,
         trial.method,
@@ -96,8 +83,20 @@ def summarize(trial: Trial, thresholds: Thresholds, db: sqlite3.Connection) -> S
         f1=_ratio(2 * flag.spam, flag.spam + flag.ham + spam),
         one_minus_auc=1 - float(roc_auc_score(is_spam, trial.log_odds)) if ham and spam else None,
         costs=costs,
-        suspects=suspects,
+        suspects=_suspects(trial, db),
     )
+
+
+def _suspects(trial: Trial, db: Database) -> list[Suspect]:
+    against_label = np.where(trial.is_spam, -trial.log_odds, trial.log_odds)
+    suspects = []
+    for at in np.argsort(-against_label, kind="stable")[:_SUSPECTS].tolist():
+        if against_label[at] > 0:
+            name, label = trial.names[at], "spam" if trial.is_spam[at] else "ham"
+            example = name if isinstance(name, int) else None
+            probability = float(expit(trial.log_odds[at]))
+            suspects.append(Suspect(label, probability, _describe(db, name), example))
+    return suspects
 
 
 def percent(rate: float | None, digits: int = 2) -> str:
@@ -135,10 +134,10 @@ def _interval(count: int, total: int) -> tuple[float, float]:
     )
 
 
-def _describe(db: sqlite3.Connection, name: int | str) -> str:
+def _describe(db: Database, name: int | str) -> str:
     if isinstance(name, str):
         return name
-    mail = parse(canonical(dataset.text_of(db, name)))
+    mail = parse(canonical(texts.text_of(db, name)))
     words = (
         mail.raw("date")[:16],
         parseaddr(mail.raw("from"))[1],

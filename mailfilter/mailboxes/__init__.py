@@ -2,6 +2,15 @@
 
 from mailfilter.mailboxes.items import Found, Item, Skipped
 from mailfilter.mailboxes.labels import LABELS, Label
-from mailfilter.mailboxes.walk import NO_PERMISSION, read_path
+from mailfilter.mailboxes.walk import NO_PERMISSION, read_path, require_paths
 
-__all__ = ["LABELS", "NO_PERMISSION", "Found", "Item", "Label", "Skipped", "read_path"]
+__all__ = [
+    "LABELS",
+    "NO_PERMISSION",
+    "Found",
+    "Item",
+    "Label",
+    "Skipped",
+    "read_path",
+    "require_paths",
+]

@@ -84,10 +84,10 @@ def _next_message(window: _Window) -> tuple[bytes, bool]:
         position = 0
     if message is None:
         message = bytes(data[1 : min(found.start() + 1 if found else len(data), READ_LIMIT + 1)])
-        blank = (
-            b"\r\n" if message.endswith(b"\n\r\n") else b"\n" if message.endswith(b"\n\n") else b""
-        )
-        message = message.removesuffix(blank)  # the empty line before a separator is the mbox's
+        for empty_line in (b"\r\n", b"\n"):  # the one before a separator is the mbox's
+            if message.endswith(b"\n" + empty_line):
+                message = message.removesuffix(empty_line)
+                break
     if found:
         window.drop(found.end() - 1)
     return message, bool(found)

@@ -32,7 +32,8 @@ _VALUES: dict[str, Label] = {
 }
 EXPORT_COLUMNS = ("Label", "Subject", "Text")
 _TITLE_ROWS = 20
-_ROW_LIMIT = 16 * 2**20
+_ROW_LIMIT = 16 * 2**20  # characters
+_DELIMITER_LIMIT = 2**20  # in one row; each may cost a cell, which takes 60 bytes
 
 
 @dataclass(frozen=True)
@@ -90,28 +91,40 @@ def _column(names: list[str], wanted: tuple[str, ...]) -> int | None:
 def read_table(file: IO[bytes], layout: Layout, source: str, named: Label | None) -> Iterator[Item]:
     csv.field_size_limit(_ROW_LIMIT)
     text = io.TextIOWrapper(file, layout.encoding, errors="replace", newline=None)
-    lines = islice(iter(lambda: text.readline(_ROW_LIMIT + 1), ""), layout.first_row, None)
-    rows = csv.reader(
-        _without_trailing_space(lines),
-        delimiter=layout.delimiter,
-        skipinitialspace=True,
-        strict=True,
-    )
+    lines = _Lines(text, layout)
+    rows = csv.reader(lines, delimiter=layout.delimiter, skipinitialspace=True, strict=True)
     line = layout.first_row + 1
     try:
         for cells in rows:
             if any(cell.strip() for cell in cells):
                 yield _item(cells, layout, f"{source}:{line}", named)
             line = layout.first_row + rows.line_num + 1
+            lines.begin_row()
     except csv.Error:
         raise Unreadable(
-            f"the row at line {line} has a stray or unclosed quote, or is over 16 MB; "
-            "save the file again from a spreadsheet"
+            f"the row at line {line} has a stray or unclosed quote, or is over 16 MB or a "
+            "million cells; save the file again from a spreadsheet"
         ) from None
 
 
-def _without_trailing_space(lines: Iterator[str]) -> Iterator[str]:
-    return (line.rstrip(" \n\x1a") + "\n" for line in lines)
+class _Lines:
+    """The lines of a table. `csv` limits a cell; this limits a row of any number of lines."""
+
+    def __init__(self, text: IO[str], layout: Layout) -> None:
+        self._text, self._layout = text, layout
+        self._length = self._delimiters = 0
+
+    def begin_row(self) -> None:
+        self._length = self._delimiters = 0
+
+    def __iter__(self) -> Iterator[str]:
+        lines = iter(lambda: self._text.readline(_ROW_LIMIT + 1), "")
+        for line in islice(lines, self._layout.first_row, None):
+            self._length += len(line)
+            self._delimiters += line.count(self._layout.delimiter)
+            if self._length > _ROW_LIMIT or self._delimiters > _DELIMITER_LIMIT:
+                raise csv.Error
+            yield line.rstrip(" \n\x1a") + "\n"
 
 
 def _item(cells: list[str], layout: Layout, source: str, named: Label | None) -> Item:

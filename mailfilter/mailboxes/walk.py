@@ -7,12 +7,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from mailfilter.errors import UserError
 from mailfilter.mailboxes.content import Budget, Place, TooLarge, read_file
 from mailfilter.mailboxes.items import Item, Skipped
 from mailfilter.mailboxes.stores import is_bookkeeping
 
 NO_PERMISSION = "no permission to read it"
 _DEPTH_LIMIT = 50
+
+
+def require_paths(paths: list[Path]) -> None:
+    """One in a folder that we may not enter passes here; reading it gives the better message."""
+    for path in paths:
+        hidden = path.parent.exists() and not os.access(path.parent, os.X_OK)
+        if str(path) != "-" and not os.path.lexists(path) and not hidden:
+            raise UserError(f"{path}: no such file or folder")
 
 
 def read_path(

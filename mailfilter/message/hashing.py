@@ -17,6 +17,8 @@ Positions = NDArray[np.intp]
 
 # The kinds of feature. The first three are the message's own text; the rest serve other fields.
 LETTERS, PAIR, WORD, FAINT, PLAIN, STRONG = range(6)
+# How much one feature of each kind counts. There are many groups and pairs for each word, so they
+# count half; header fields and facts are few, and would drown in a long text at 1.
 STRENGTHS = np.array([0.5, 0.5, 1.0, 0.5, 1.0, 1.6, 1.0, 1.0])
 GROUP = 4  # letters in a group
 TEXT_LIMIT = 2**15  # characters of all fields together
@@ -132,6 +134,7 @@ def _salt(name: str) -> int:
 
 
 def _finish(hashes: NDArray[np.uint64], kind: int | Features, mix: np.uint64 = _MIX) -> Features:
+    """Mix all 64 bits into the top 29, and put the kind in the three below them."""
     mixed = (hashes ^ (hashes >> np.uint64(29))) * mix
     features: Features = (mixed >> np.uint64(35)).astype(np.uint32) << np.uint32(3) | np.uint32(
         kind

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from email.message import Message
 from email.parser import HeaderParser
+from email.utils import mktime_tz, parsedate_tz
 from itertools import islice
 from typing import Any
 
@@ -55,6 +56,15 @@ class Mail:
         if name not in self._decoded:
             self._decoded[name] = decode_field(self.raw(name), self.charset)
         return self._decoded[name]
+
+    @property
+    def sent(self) -> float:
+        """The time in its Date header, or 0."""
+        try:
+            parts = parsedate_tz(self.raw("date"))
+            return float(mktime_tz(parts)) if parts else 0.0
+        except (ValueError, OverflowError, IndexError):
+            return 0.0
 
     @property
     def text(self) -> str:

@@ -16,7 +16,9 @@ _INDENTED = re.compile(rb"\r\n(?:[ \t\v\f]|\r[^\n])")
 
 def stamp(probability: float, verdict: str, model: str) -> bytes:
     lines = f"X-Spam-Probability: {probability:.4f}\r\nX-Spam-Verdict: {verdict}; model={model}\r\n"
-    return (lines + "X-Spam-Flag: YES\r\n" * (verdict == "spam")).encode()
+    if verdict == "spam":
+        lines += "X-Spam-Flag: YES\r\n"
+    return lines.encode()
 
 
 class ForgeryFilter:
@@ -48,8 +50,9 @@ class ForgeryFilter:
         """Split into what can go out, and what the next piece may still change."""
         *kept, tail = _FORGED.split(header)
         if kept and tail in (b"", b"\r\n"):  # the forged field may go on: a stub stands for it
-            stub = b"\r\nX-Spam-Flag:" + (tail or b"\r" * header.endswith(b"\r"))
-            return b"".join(kept), stub
+            if not tail and header.endswith(b"\r"):  # half of its line end
+                tail = b"\r"
+            return b"".join(kept), b"\r\nX-Spam-Flag:" + tail
         cut = max(len(tail) - _UNDECIDED, 0)
         return b"".join(kept) + tail[:cut], tail[cut:]
 

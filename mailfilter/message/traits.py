@@ -5,9 +5,9 @@ Each fact is a short phrase, because `explain` shows it as it is.
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import islice, pairwise
 
+from mailfilter.message.domains import registered_domain
 from mailfilter.message.folding import disguises
 from mailfilter.message.html import LINK_LIMIT
 from mailfilter.message.parse import Mail
@@ -20,17 +20,8 @@ _SIGNER = re.compile(r"(?:^|;)\s*d\s*=\s*([\w.-]+)")
 _SHAPES = str.maketrans(
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789", "a" * 26 + "A" * 26 + "9" * 10
 )
-_SECOND_LEVELS = frozenset(("co", "com", "org", "net", "ac", "gov", "edu", "ne", "or"))
 _NOT_CAPITALS = bytes(b for b in range(256) if not bytes([b]).isupper())
 _NOT_DIGITS = bytes(b for b in range(256) if not bytes([b]).isdigit())
-
-
-@lru_cache(256)
-def site(host: str) -> str:
-    """The part of a host name that its owner registered, near enough without a suffix list."""
-    labels = host.lower().strip(".").split(".")
-    keep = 3 if len(labels) > 2 and len(labels[-1]) == 2 and labels[-2] in _SECOND_LEVELS else 2
-    return ".".join(labels[-keep:])
 
 
 def host_of(url: str) -> str:
@@ -61,7 +52,8 @@ def measurements(mail: Mail, text: str) -> dict[str, float]:
 
 
 def band(number: float) -> str:
-    low = 1 << int(number).bit_length() >> 1
+    """The range from one power of two to the next that a number lies in."""
+    low = 2 ** int(number).bit_length() // 2
     return str(low) if low < 2 else f"{low}-{2 * low - 1}"
 
 
@@ -116,7 +108,7 @@ def sender_looks(mail: Mail) -> Iterator[str]:
     if domain:
         yield f"sender name of {band(len(name))} characters"
         yield f"sender mailbox of {band(len(local))} characters"
-        yield f"sender site of {band(len(site(domain)))} characters"
+        yield f"sender site of {band(len(registered_domain(domain)))} characters"
         yield f"sender domain has {domain.count('.')} dots"
         yield f"sender domain ends in .{domain.rpartition('.')[2][:24]}"
         yield f"dkim signatures {len(mail.fields.get('dkim-signature', ()))}"
@@ -124,46 +116,51 @@ def sender_looks(mail: Mail) -> Iterator[str]:
 
 def agreement(mail: Mail, targets: list[tuple[str, str]]) -> Iterator[str]:
     """Whether the sender's domain turns up where it should; `targets` are link hosts and texts."""
-    sender = _address_site(mail.raw("from"))
+    sender = _domain_of_address(mail.raw("from"))
     if sender:
         yield f"sender site {sender}"
         name = mail.header("from").rpartition("<")[0].lower()[:200]
         if named := _NAMED_HOST.search(name):
-            yield _versus("address in display name", site(named[1]) == sender)
+            yield _versus("address in display name", registered_domain(named[1]) == sender)
         elif words := re.findall(r"\w{3,}", name):
             address = mail.raw("from").rpartition("<")[2].lower()
             yield _versus("display name", any(word in sender for word in words))
             if not any(word in address for word in words):
                 yield "display name is unrelated to the address"
         for field in ("reply-to", "sender", "message-id", "to"):
-            if other := _address_site(mail.raw(field)):
+            if other := _domain_of_address(mail.raw(field)):
                 yield _versus(field, other == sender)
         signers = {
-            site(d)
+            registered_domain(d)
             for value in mail.fields.get("dkim-signature", ())
             for d in _SIGNER.findall(value)
         }
         yield _versus("dkim signer", sender in signers) if signers else "no dkim signature"
-    sites = [site(host) for host, _ in targets if host]
-    if sites:
-        yield f"links to {band(len(set(sites)))} sites"
+    linked = [registered_domain(host) for host, _ in targets if host]
+    if linked:
+        yield f"links to {band(len(set(linked)))} sites"
         if sender:
-            own = sites.count(sender)
-            yield (
-                "no" if not own else "all" if own == len(sites) else "some"
-            ) + " links go to the sender"
+            yield f"{_how_many(linked.count(sender), len(linked))} links go to the sender"
     for host, label in targets:
         if host.replace(".", "").isdigit():
             yield "link to an ip address"
         if host and "." in label and (shown := _NAMED_HOST.search(label.strip().lower())):
             yield "link text names " + (
-                "its target" if site(shown[1]) == site(host) else "another site"
+                "its target"
+                if registered_domain(shown[1]) == registered_domain(host)
+                else "another site"
             )
 
 
-def _address_site(value: str) -> str:
+def _domain_of_address(value: str) -> str:
     domains = _ADDRESS.findall(value)
-    return site(domains[-1]) if domains else ""
+    return registered_domain(domains[-1]) if domains else ""
+
+
+def _how_many(count: int, of: int) -> str:
+    if count == of:
+        return "all"
+    return "some" if count else "no"
 
 
 def _versus(what: str, same: bool) -> str:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from mailfilter.message.features import evidence, features
-from mailfilter.message.hashing import GROUP, hash_facts, strengths, tokenize
+from mailfilter.message.hashing import GROUP, hash_facts, tokenize
 from mailfilter.message.parse import Mail
-from mailfilter.model.doubt import considered, count_kinds, doubts, row_scale
+from mailfilter.model import doubt
+from mailfilter.model.census import count_kinds
 from mailfilter.model.scorer import Scorer
 
 
@@ -44,31 +45,23 @@ def find_clues(mail: Mail, scorer: Scorer, counts: bytes) -> list[Clue]:
     ):
         credited.setdefault(group, word)
 
-    found = considered(features(mail), scorer.version.calibration)
-    columns, is_known = scorer.vocabulary.find(found)
-    census = count_kinds(found)
-    parts = (strengths(found) * scorer.weights.take(columns) * row_scale(census))[is_known]
+    found = features(mail)
+    terms = scorer.terms(found)
+    known = terms.known.tolist()
     shares: dict[int, float] = defaultdict(float)
-    for feature, part in zip(found[is_known].tolist(), parts.tolist(), strict=True):
-        shares[feature if feature in names else credited[feature]] += part
+    for feature, share in zip(known, scorer.shares(terms).tolist(), strict=True):
+        shares[feature if feature in names else credited[feature]] += share
     table = np.frombuffer(counts, "<u4").reshape(-1, 2)
-    rows = (table[columns] * is_known[:, None]).tolist()
-    seen = {feature: (ham, spam) for feature, (ham, spam) in zip(found.tolist(), rows, strict=True)}
-    clues = [Clue(*names[feature], *seen[feature], share) for feature, share in shares.items()]
+    seen = dict(zip(known, table[terms.columns].tolist(), strict=True))
+    clues = []
+    for feature, share in shares.items():
+        ham, spam = seen.get(feature, (0, 0))
+        clues.append(Clue(*names[feature], ham, spam, share))
 
     calibration = scorer.version.calibration
     clues.append(Clue("model", "starting point", None, None, calibration.intercept))
-    reason, doubt = max(
-        doubts(census, count_kinds(found[is_known]), calibration).items(), key=lambda item: item[1]
-    )
-    if doubt:
-        clues.append(
-            Clue(
-                "doubt",
-                reason,
-                None,
-                None,
-                scorer.log_odds(found) - sum(clue.share for clue in clues),
-            )
-        )
+    doubts = doubt.by_cause(terms.census, count_kinds(terms.known), calibration)
+    if any(doubts.values()):
+        taken_off = scorer.score(found).log_odds - sum(clue.share for clue in clues)
+        clues.append(Clue("doubt", max(doubts, key=doubts.__getitem__), None, None, taken_off))
     return sorted(clues, key=lambda clue: -abs(clue.share))

@@ -1,7 +1,7 @@
 """Versions of the model on disk: a folder each, and a file `current` that names the live one.
 
-A version is checked against its own checksums whenever it is read, so one that is damaged or
-half copied is never served. Nothing here unpickles.
+Each file is checked against the version's checksums whenever it is read, so nothing that is
+damaged or half copied is ever used. Serving needs only the weights. Nothing here unpickles.
 """
 
 import dataclasses
@@ -14,10 +14,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mailfilter.errors import UserError
-from mailfilter.model.version import FEATURE_VERSION, FORMAT, STARTER, Calibration, Version
+from mailfilter.model.version import (
+    FEATURE_VERSION,
+    FORMAT,
+    OLDEST_SERVED_FEATURES,
+    STARTER,
+    Calibration,
+    Version,
+)
 from mailfilter.state import replace_file, shipped, sync_folder, write_private
 
-WEIGHTS, COUNTS, PIPELINE, MANIFEST = "weights.bin", "counts.bin", "pipeline.joblib", "model.json"
+MANIFEST, WEIGHTS = "model.json", "weights.bin"
+COUNTS, HELD_OUT, PIPELINE = "counts.bin", "held_out.bin", "pipeline.joblib"
 KEPT_VERSIONS = 3
 _ID = re.compile(r"[0-9a-f]{12}")
 
@@ -30,6 +38,14 @@ class Stored(NamedTuple):
     version: Version
     folder: Path
     weights: bytes
+
+    def content(self, name: str) -> bytes:
+        return _checked_content(self.folder, self.version, name)
+
+    def check_all_files(self) -> None:
+        for name, expected in self.version.files.items():
+            if _file_checksum(self.folder / name) != expected:
+                raise _damaged(self.folder / name)
 
 
 def current_id(models: Path) -> str:
@@ -68,22 +84,34 @@ def read_best(models: Path) -> tuple[Stored, str | None]:
 def read(folder: Path) -> Stored:
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
-        if (manifest["format"], manifest["feature_version"]) != (FORMAT, FEATURE_VERSION):
+        if (
+            manifest["format"] > FORMAT
+            or not OLDEST_SERVED_FEATURES <= manifest["feature_version"] <= FEATURE_VERSION
+        ):
             raise BadModel(f"{folder} was built by another release of mailfilter")
         if manifest.pop("checksum") != _checksum(manifest):
             raise ValueError
+        manifest.pop("held_out", None)  # format 1 had a few rates in place of held_out.bin
         version = Version(**manifest | {"calibration": Calibration(**manifest["calibration"])})
-        weights = (folder / WEIGHTS).read_bytes()
-        for name, expected in version.files.items():
-            if (
-                zlib.crc32(weights) if name == WEIGHTS else _file_checksum(folder / name)
-            ) != expected:
-                raise BadModel(f"{folder / name} is damaged or not fully copied")
     except OSError as error:
         raise BadModel(f"{error.filename}: {error.strerror}") from None
     except (ValueError, KeyError, TypeError):
-        raise BadModel(f"{folder / MANIFEST} is damaged or not fully copied") from None
-    return Stored(version, folder, weights)
+        raise _damaged(folder / MANIFEST) from None
+    return Stored(version, folder, _checked_content(folder, version, WEIGHTS))
+
+
+def _checked_content(folder: Path, version: Version, name: str) -> bytes:
+    try:
+        content = (folder / name).read_bytes()
+    except OSError as error:
+        raise BadModel(f"{error.filename}: {error.strerror}") from None
+    if zlib.crc32(content) != version.files.get(name):
+        raise _damaged(folder / name)
+    return content
+
+
+def _damaged(path: Path) -> BadModel:
+    return BadModel(f"{path} is damaged or not fully copied")
 
 
 def write(folder: Path, version: Version, files: dict[str, bytes]) -> None:
@@ -127,7 +155,10 @@ def _checksum(manifest: dict[str, object]) -> int:
 
 def _file_checksum(path: Path) -> int:
     checksum = 0
-    with path.open("rb") as file:
-        while chunk := file.read(2**18):
-            checksum = zlib.crc32(chunk, checksum)
+    try:
+        with path.open("rb") as file:
+            while chunk := file.read(2**18):
+                checksum = zlib.crc32(chunk, checksum)
+    except OSError as error:
+        raise BadModel(f"{path}: {error.strerror}") from None
     return checksum

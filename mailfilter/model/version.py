@@ -5,8 +5,9 @@ from typing import Literal
 
 from mailfilter.config import Stages
 
-FORMAT = 1  # of a version's folder
-FEATURE_VERSION = 1  # of `message/`; models and cached features of another are rebuilt
+FORMAT = 2  # of a version's folder
+FEATURE_VERSION = 2  # of `message/`; models and cached features of another are rebuilt
+OLDEST_SERVED_FEATURES = 1  # from here on they are near enough to serve until that is done
 STARTER = "starter"
 
 Stage = Literal["starter", "learning", "trained"]
@@ -28,17 +29,9 @@ class Version:
     mail: dict[str, int]  # the examples that are not CSV rows
     features: int
     calibration: Calibration
-    # For each label, how many held-out examples reached each probability.
-    held_out: dict[str, dict[str, int]]
     files: dict[str, int] = field(default_factory=dict)  # CRC-32 by name
     format: int = FORMAT
     feature_version: int = FEATURE_VERSION
-
-    def held_out_at(self, threshold: float) -> dict[str, float]:
-        """The share of each label that reached the nearest recorded threshold."""
-        at = min(self.held_out["ham"], key=lambda recorded: abs(float(recorded) - threshold))
-        shares = {label: self.held_out[label][at] / count for label, count in self.examples.items()}
-        return {"threshold": float(at)} | shares
 
     def stage(self, stages: Stages) -> Stage:
         return "starter" if self.id == STARTER else stage_of(self.examples, self.mail, stages)

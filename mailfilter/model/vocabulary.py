@@ -22,6 +22,10 @@ class Vocabulary:
         lowest = np.arange(2**bits, dtype=np.uint32) << np.uint32(32 - bits)
         return cls(features, features.searchsorted(lowest).astype(np.uint32))
 
+    def __reduce__(self) -> tuple[object, tuple[Features]]:
+        """The index follows from the features, and is twice their size."""
+        return Vocabulary.of, (self.features,)
+
     def __len__(self) -> int:
         return len(self.features)
 

@@ -11,13 +11,13 @@ import time
 from pathlib import Path
 
 from mailfilter import __version__, config
+from mailfilter.drop.watcher import Watcher
 from mailfilter.errors import UserError
 from mailfilter.log import dropped_lines, fault, log, take_over_logging
 from mailfilter.service import DRAIN_SECONDS
 from mailfilter.service.live import Live
 from mailfilter.service.pool import Pool, listen_on
 from mailfilter.service.today import Today
-from mailfilter.service.watcher import Watcher
 from mailfilter.state import State
 
 _TICK_SECONDS = 0.25
@@ -47,7 +47,7 @@ class Daemon:
         self._live = live
         self._pool = Pool(live)
         self._today = Today(state, self._pool.counters)
-        self._watcher = Watcher(live, self._refresh_model)
+        self._watcher = Watcher(lambda: live.settings, live.problems, self._refresh_model)
 
     async def run(self) -> None:
         loop, stop = asyncio.get_running_loop(), asyncio.Event()

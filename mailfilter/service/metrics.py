@@ -12,10 +12,10 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from mailfilter.counters import ACTIONS, ERRORS, HISTOGRAMS
+from mailfilter.drop.watcher import Watcher
 from mailfilter.log import dropped_lines
 from mailfilter.service.live import Live
 from mailfilter.service.pool import Pool
-from mailfilter.service.watcher import Watcher
 
 _HISTOGRAMS = {
     "probability": ("mailfilter_probability", "Spam probability of each message"),

@@ -4,7 +4,6 @@ import contextlib
 import os
 import socket
 import subprocess
-import sys
 import time
 from dataclasses import dataclass
 
@@ -12,16 +11,12 @@ from mailfilter.config import Address
 from mailfilter.counters import Counters
 from mailfilter.errors import UserError, cause_of
 from mailfilter.log import log
+from mailfilter.processes import python_module
 from mailfilter.service import BACKLOG
 from mailfilter.service.live import Live
 
 _HUNG_SECONDS = 60
 _RESTART_SECONDS = 1  # at most one start in this time, for a worker that cannot run at all
-
-
-def python_module(name: str) -> list[str]:
-    """-P keeps the working directory, where anyone may have left a module, off the path."""
-    return [sys.executable, "-P", "-m", name]
 
 
 def listen_on(address: Address, key: str) -> socket.socket:

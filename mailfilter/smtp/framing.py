@@ -29,7 +29,8 @@ class Decoder:
             cut = undecided.start() if undecided else len(data)
             data, self._held = data[:cut], data[cut:]
         has_bare_lf = _has_bare_lf(data)
-        if leading_dots > (end >= 0):
+        final_dots = 1 if end >= 0 else 0
+        if leading_dots > final_dots:
             data = _STUFFED_AFTER_LF.sub(b"\n.", data) if has_bare_lf else data
             data = b"\r\n".join(data.split(b"\r\n."))
         if has_bare_lf:
@@ -42,12 +43,14 @@ class Decoder:
 def _before_dots(data: bytes) -> bytes:
     """The byte before each dot. One quick pass spares most mail several slow ones."""
     array = np.frombuffer(data, np.uint8)
-    return array.take(np.flatnonzero(array[1:] == 46)).tobytes()
+    return array.take(np.flatnonzero(array[1:] == ord("."))).tobytes()
 
 
 def _has_bare_lf(data: bytes) -> bool:
     array = np.frombuffer(data, np.uint8)
-    return data.startswith(b"\n") or bool(((array[1:] == 10) & (array[:-1] != 13)).any())
+    return data.startswith(b"\n") or bool(
+        ((array[1:] == ord("\n")) & (array[:-1] != ord("\r"))).any()
+    )
 
 
 class Encoder:

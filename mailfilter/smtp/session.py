@@ -199,9 +199,7 @@ class Session(Server):
         if "ADDR" in self._forwarded:
             with contextlib.suppress(ValueError):
                 client = attributes.parse_address(self._forwarded["ADDR"])
-        # Postfix forwards a queue id only when it has one, that is, as a content_filter.
-        queued = self._forwarded.get("IDENT", UNAVAILABLE) != UNAVAILABLE
-        return Envelope(sender, (), client, queued)
+        return Envelope(sender, (), client, attributes.is_queued(self._forwarded))
 
     async def smtp_RCPT(self, arg: str | None) -> None:
         path = read_path("RCPT", arg)

@@ -1,1 +1,1 @@
-"""From labelled mailboxes to stored examples to a published model."""
+"""Teach, guard and rebuild: from labelled messages to the published model."""

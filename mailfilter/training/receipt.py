@@ -7,90 +7,87 @@ from typing import Literal
 
 from mailfilter.config.loading import command_line
 from mailfilter.errors import printable
+from mailfilter.examples.batches import Kind
 from mailfilter.mailboxes.labels import LABELS, Label, is_trash, label_of
+from mailfilter.training.tally import Tally
 
 Intent = Label | Literal["forget"] | None  # None: the input has to say what it is
 _NAMED = 10
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Input:
     path: Path
     intent: Intent
     dropped: bool = False  # links in it are not followed
-    resumes: int | None = None  # the batch that read it before its copy was complete
-    stalled_at: int | None = None  # the last example of that reading, which may be cut short
+    place: int | None = None  # these two as in a Lesson
+    stalled_at: int | None = None
+
+    @property
+    def kind(self) -> Kind:
+        return "forget" if self.intent == "forget" else "learn"
 
 
 @dataclass
 class Receipt:
-    lesson: Lesson
-    counts: Counter[str] = field(default_factory=Counter)
+    input: Input
+    tally: Tally = field(default_factory=Tally)
     skipped: Counter[str] = field(default_factory=Counter)  # by reason
     named: dict[str, list[str]] = field(default_factory=dict)  # the first few of each reason
     batch: int | None = None
-    last_example: int | None = None
     failure: str | None = None
     remedy: Literal["sudo", "force", "label"] | None = None
 
     def skip(self, source: str, reason: str) -> None:
+        self.tally.counts["skipped"] += 1
         self.skipped[reason] += 1
         if self.skipped[reason] <= _NAMED:
             self.named.setdefault(reason, []).append(source)
 
     def summary(self) -> str:
-        names = (
-            ("forgotten", "unknown")
-            if self.lesson.intent == "forget"
-            else ("new", "duplicate", "relabelled")
-        )
-        labels = ", ".join(
-            f"{self.counts[label]} {label}" for label in ("ham", "spam") if self.counts[label]
-        )
-        text = (
-            ", ".join(f"{self.counts[name]} {name}" for name in names)
-            + f", {self.skipped.total()} skipped"
-        )
-        return f"{text} ({labels})" if labels else text
+        return self.tally.summary(self.input.kind)
 
     def problem(self, path: Path) -> str | None:
         """The failure with its fix, for an input that is now at `path`."""
         return self.failure and printable(self.failure + self._fix(path))
 
     def _fix(self, path: Path) -> str:
-        intent, dropped = self.lesson.intent, self.lesson.dropped
+        intent, dropped = self.input.intent, self.input.dropped
+        if self.remedy == "label" and dropped:
+            return "; put it in drop/ham or drop/spam"
         if self.remedy == "label":
-            return (
-                "; put it in drop/ham or drop/spam"
-                if dropped
-                else "; use --ham or --spam before each path, or before their folder"
-            )
-        words = ["forget"] if intent == "forget" else ["learn", *[f"--{intent}"] * bool(intent)]
+            return "; use --ham or --spam before each path, or before their folder"
+        words: list[str] = [self.input.kind]
         if self.remedy == "force":
-            words.insert(1, "--force")
+            words.append("--force")
+        if intent in LABELS:
+            words.append(f"--{intent}")
         command = command_line(*words, str(path))
         if self.remedy == "force":
-            return f"; if you are sure, run: {'sudo ' * dropped}{command}"
+            return f"; if you are sure, run: {'sudo ' if dropped else ''}{command}"
         return f"; run: sudo {command}" if self.remedy else ""
 
     def lines(self, path: Path) -> list[str]:
         if self.failure:
             return [f"{printable(path)}: failed, and changed nothing: {self.problem(path)}"]
         lines = [f"{path}: {self.summary()}"]
-        intent, name = self.lesson.intent, self.lesson.path.name
+        intent, name = self.input.intent, self.input.path.name
         if intent in LABELS and (label_of(name) not in (None, intent) or is_trash(name)):
             lines.append(
                 f"  Learned as {intent} despite its name; if that is wrong, run: "
                 f"{command_line('undo', str(self.batch))}"
             )
-        for label, other in (("spam", "ham"), ("ham", "spam")):
-            if count := self.counts[f"overruled to {label}"]:
+        for label in LABELS:
+            if intent in LABELS and label != intent and (count := self.tally.counts[label]):
                 lines.append(
-                    f"  {count} learned as {label}, not {other}: their folder (such as "
+                    f"  {count} learned as {label}, not {intent}: their folder (such as "
                     "Junk), Gmail label or row says so"
                 )
+        if count := self.tally.counts["forgotten since"]:
+            lines.append(f"  {count} skipped: forgotten since this was dropped")
         for reason, count in self.skipped.items():
             lines.append(f"  {count} skipped: {reason}")
             lines += (f"    {source}" for source in self.named[reason])
-            lines += [f"    and {count - _NAMED} more"] * (count > _NAMED)
+            if count > _NAMED:
+                lines.append(f"    and {count - _NAMED} more")
         return [printable(line) for line in lines]

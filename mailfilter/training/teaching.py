@@ -1,114 +1,177 @@
-"""Take a batch of inputs into the examples, or out of them. An input counts whole or not at all."""
+"""Take labelled messages into the examples, or out of them. A lesson counts whole or not at all."""
 
-import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from mailfilter.config import Settings
-from mailfilter.errors import printable
-from mailfilter.mailboxes import Found, Label
+from mailfilter.examples import Database, batches, drops, features, labels, texts
+from mailfilter.examples.database import transaction
+from mailfilter.mailboxes import Label
 from mailfilter.message.canonical import canonical, identity
-from mailfilter.training import dataset, history
-from mailfilter.training.database import transaction
+from mailfilter.message.parse import parse
+from mailfilter.progress import Progress, silently
 from mailfilter.training.guard import harm_of
-from mailfilter.training.progress import Progress
-from mailfilter.training.reading import labelled_messages
-from mailfilter.training.receipt import Lesson, Receipt
+from mailfilter.training.tally import Tally
 
-Messages = Iterator[tuple[Found, Label]]
+_NAMED_SOURCES = 3
+
+
+class LabelledMessage(NamedTuple):
+    raw: bytes
+    label: Label
+    is_mail: bool = True  # as opposed to a CSV row
+    certain: bool = False  # its label outweighs that of other copies in the same lesson
+
+
+class LessonFailed(Exception):
+    """Raised by a lesson's messages: that lesson counts for nothing, and the others go on."""
+
+
+@dataclass
+class Lesson:
+    source: str
+    messages: Iterable[LabelledMessage]
+    place: int | None = None  # in the order of teaching; by default, after all others
+    stalled_at: int | None = None  # the last example of an earlier reading, which may be cut short
+    tally: Tally = field(default_factory=Tally)
+    failed: bool = False
+
+
+class Taught(NamedTuple):
+    batch: int | None = None  # None if nothing changed
+    refusal: str | None = None  # the harm that it would have done
 
 
 class _RollBack(Exception):
-    """The receipts say why."""
+    pass
 
 
 def teach(
-    db: sqlite3.Connection,
+    db: Database,
     lessons: Sequence[Lesson],
+    teacher: str,
     settings: Settings,
-    progress: Progress,
+    progress: Progress = silently,
+    *,
+    kind: batches.Kind = "learn",
     force: bool = False,
     source: str | None = None,
-) -> list[Receipt]:
-    """Call with the training lock held. The lessons all forget, or all learn."""
-    receipts = [Receipt(lesson) for lesson in lessons]
-    forgetting = lessons[0].intent == "forget"
+    continues: int | None = None,
+) -> Taught:
+    """Make one batch of the lessons, or add them to the batch that this `continues`.
+
+    Call with the training lock held. Each lesson gets its tally.
+    """
+    refusal = None
     with suppress(_RollBack), transaction(db):
-        # The rest of a stalled copy joins the batch of its start, so later corrections still hold.
-        batch = history.start_batch(db, "forget" if forgetting else "learn", lessons[0].resumes)
-        for receipt in receipts:
-            with suppress(_RollBack), transaction(db):
-                take = _forget if forgetting else _learn
-                take(db, batch, receipt, labelled_messages(receipt, settings, progress))
-                if receipt.failure:
-                    raise _RollBack
-            if receipt.remedy == "label" and not receipt.lesson.dropped:
-                receipts = [receipt]  # probably a shell pattern after --ham; do none of it
-                raise _RollBack
-        taken = [receipt for receipt in receipts if not receipt.failure]
-        total = Receipt(lessons[0])
-        for receipt in taken:
-            total.counts += receipt.counts
-            total.skipped += receipt.skipped
-        if not taken or (forgetting and not total.counts["forgotten"]):
+        batch = continues or batches.start(db, kind, teacher)
+        total = _take_all(db, batch, kind, lessons)
+        taken = [lesson for lesson in lessons if not lesson.failed]
+        changed = any(total.counts[outcome] for outcome in ("new", "relabelled", "forgotten"))
+        if not taken:
             raise _RollBack
-        if not forgetting and not force and (harm := harm_of(db, batch, settings, progress)):
-            for receipt in taken:
-                receipt.failure, receipt.remedy = f"refused, because {harm}", "force"
+        guarded = kind == "learn" and changed and not force
+        if guarded and (refusal := harm_of(db, batch, settings, progress)):
             raise _RollBack
-        history.describe_batch(db, batch, source or _names(taken), total.summary())
-        for receipt in taken:
-            receipt.batch = batch
-    # Forgotten text must leave the write-ahead log too, and a large batch would be on disk twice.
-    db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-    return receipts
+        drops.let_forgotten_lapse(db)
+        if kind == "forget" and not changed and not continues:
+            batches.discard(db, batch)
+            return Taught()
+        if changed or not continues:
+            batches.finish(db, batch, source or _sources(taken), total.summary(kind))
+        return Taught(batch)
+    return Taught(refusal=refusal)
 
 
-def _forget(db: sqlite3.Connection, batch: int, receipt: Receipt, messages: Messages) -> None:
-    for message, _ in messages:
-        name = identity(canonical(message.raw))
-        gone = db.execute("DELETE FROM examples WHERE identity = ?", (name,)).rowcount
-        receipt.counts["forgotten" if gone else "unknown"] += 1
+class _Change(NamedTuple):
+    before: Label | None
+    after: Label | None
+    taught: Label
+
+    @property
+    def outcome(self) -> str:
+        if self.before is None:
+            return "new"
+        return "duplicate" if self.before == self.after else "relabelled"
 
 
-def _learn(db: sqlite3.Connection, batch: int, receipt: Receipt, messages: Messages) -> None:
-    lesson = receipt.lesson
-    stalled = _stalled_text(db, batch, lesson)
-    named: dict[int, Label] = {}  # a copy in Junk outweighs one in the rest of the same mailbox
-    for message, label in messages:
+def _take_all(db: Database, batch: int, kind: batches.Kind, lessons: Sequence[Lesson]) -> Tally:
+    """In the total, a message that several lessons speak of counts once, as it ends up."""
+    total = Tally()
+    changes: dict[int, _Change] = {}
+    for lesson in lessons:
+        place = lesson.place or labels.take_place(db)
+        own: dict[int, _Change] = {}
+        try:
+            with transaction(db):
+                if kind == "learn":
+                    own = _learn(db, batch, place, lesson)
+                else:
+                    _forget(db, place, lesson)
+        except LessonFailed:
+            lesson.failed = True
+            continue
+        total.counts.update(lesson.tally.counts)
+        for example, change in own.items():
+            if first := changes.get(example):
+                total.counts.subtract([first.outcome, first.taught, change.outcome])
+                change = change._replace(before=first.before)
+                total.counts[change.outcome] += 1
+            changes[example] = change
+    return total
+
+
+def _forget(db: Database, place: int, lesson: Lesson) -> None:
+    for message in lesson.messages:
+        gone = labels.forget(db, identity(canonical(message.raw)), place)
+        lesson.tally.counts["forgotten" if gone else "unknown"] += 1
+
+
+def _learn(db: Database, batch: int, place: int, lesson: Lesson) -> dict[int, _Change]:
+    """Return what its first copy of each message did."""
+    tally, stalled = lesson.tally, _stalled_text(db, batch, lesson)
+    certain: dict[int, Label] = {}
+    changes: dict[int, _Change] = {}
+    for message in lesson.messages:
         form = canonical(message.raw)
         name = identity(form)
-        lookup = "SELECT id, label FROM examples WHERE identity = ?"
-        example, before = db.execute(lookup, (name,)).fetchone() or (None, None)
-        if example is None:
-            example = dataset.insert(db, message, form, name, label)
-        elif not message.from_table:
-            db.execute("UPDATE examples SET is_mail = 1 WHERE id = ?", (example,))
-        if message.label:
-            named[example] = label
-        label = named.get(example, label)
-        after = history.label_example(db, example, batch, label)
-        receipt.counts[
-            "new" if not before else "duplicate" if before == after else "relabelled"
-        ] += 1
-        receipt.counts[label] += 1
-        receipt.counts[f"overruled to {label}"] += lesson.intent not in (None, label)
-        receipt.last_example = example
+        if labels.is_forgotten_after(db, name, place):
+            tally.counts.update(["skipped", "forgotten since"])
+            continue
+        stored = texts.find(db, name)
+        if stored is None:
+            example = texts.add(db, name, message.raw, message.label, message.is_mail)
+            features.cache(db, example, parse(form))
+        else:
+            example = stored.id
+            if message.is_mail and not stored.is_mail:
+                texts.mark_as_mail(db, example)
+        if message.certain:
+            certain[example] = message.label
+        label = certain.get(example, message.label)
+        after = labels.give(db, example, batch, place, label)
+        change = _Change(stored.label if stored else None, after, label)
+        changes.setdefault(example, change)
+        tally.counts.update([change.outcome, label])
+        tally.last_example = example
         if example == lesson.stalled_at:  # it was whole after all
             stalled = None
-        elif lesson.stalled_at and stalled is not None and not before and form.startswith(stalled):
-            history.retract(db, batch, [lesson.stalled_at])  # this is the whole of it
+        elif lesson.stalled_at and stalled is not None and not stored and form.startswith(stalled):
+            labels.retract(db, batch, [lesson.stalled_at])  # this is the whole of it
             stalled = None
+    return changes
 
 
-def _stalled_text(db: sqlite3.Connection, batch: int, lesson: Lesson) -> bytes | None:
+def _stalled_text(db: Database, batch: int, lesson: Lesson) -> bytes | None:
     """The canonical form of the message at which the copy stalled, less its unfinished line."""
-    taught = "SELECT 1 FROM teachings WHERE example = ? AND batch = ?"
-    if not lesson.stalled_at or not db.execute(taught, (lesson.stalled_at, batch)).fetchone():
+    if not lesson.stalled_at or not labels.is_taught_by(db, lesson.stalled_at, batch):
         return None
-    return canonical(dataset.text_of(db, lesson.stalled_at).rpartition(b"\n")[0]).rstrip()
+    return canonical(texts.text_of(db, lesson.stalled_at).rpartition(b"\n")[0]).rstrip()
 
 
-def _names(receipts: list[Receipt]) -> str:
-    names = ", ".join(printable(receipt.lesson.path) for receipt in receipts[:3])
-    return names + (f" and {len(receipts) - 3} more" if len(receipts) > 3 else "")
+def _sources(lessons: list[Lesson]) -> str:
+    names = ", ".join(lesson.source for lesson in lessons[:_NAMED_SOURCES])
+    more = len(lessons) - _NAMED_SOURCES
+    return f"{names} and {more} more" if more > 0 else names

@@ -1,20 +1,25 @@
 """Keep the published model equal to what the stored examples give."""
 
-import sqlite3
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
 
-from mailfilter.config import Settings
+from mailfilter.config import Settings, Stages
 from mailfilter.errors import UserError
+from mailfilter.examples import Database, batches, database, health, labels
 from mailfilter.model import store
-from mailfilter.model.version import STARTER
+from mailfilter.model.version import FEATURE_VERSION, FORMAT, STARTER, stage_of
+from mailfilter.progress import Progress
 from mailfilter.state import State
-from mailfilter.training import database, history
-from mailfilter.training.progress import Progress
+
+# Any change to these may change what the same examples give.
+_RECIPE_SOURCES = ("recipe/*.py", "model/*.py", "training/building.py", "training/dataset.py")
 
 
 @contextmanager
-def training(settings: Settings, progress: Progress) -> Iterator[sqlite3.Connection]:
+def training(settings: Settings, progress: Progress) -> Iterator[Database]:
     """The database, for the one process at a time that may change examples and models."""
     if not settings.training:
         raise UserError(
@@ -22,38 +27,81 @@ def training(settings: Settings, progress: Progress) -> Iterator[sqlite3.Connect
         )
     state = State(settings.state_dir)
     state.create()
-    with (
-        state.lock("training", lambda: progress("Waiting for other training to end", 0, None)),
-        database.connect(state) as db,
-    ):
-        yield db
+    with state.lock("training", lambda: progress("Waiting for other training to end", 0, None)):
+        require_examples_of_model(settings)
+        with health.own_changes(state), database.for_writing(state) as db:
+            yield db
 
 
-def is_stale(db: sqlite3.Connection, settings: Settings) -> bool:
-    if not history.batches(db, 1):  # nothing was ever taught here: leave a copied model alone
+def require_examples_of_model(settings: Settings) -> None:
+    """Teaching a database that has lost its examples would replace the model that they gave."""
+    state = State(settings.state_dir)
+    try:
+        has_own_model = settings.training and store.current_id(state.models) != STARTER
+    except store.BadModel:
+        return
+    if has_own_model and not batches.were_taught(state):
+        raise UserError(
+            f"{state.database} has lost the examples that the live model was built from; "
+            f"restore it from a backup, or delete {state.models} to start anew"
+        )
+
+
+def damage_to_examples(settings: Settings, thorough: bool) -> str | None:
+    """What is wrong with the database, and the fix."""
+    try:
+        health.check(State(settings.state_dir), thorough)
+        require_examples_of_model(settings)
+    except UserError as error:
+        return str(error)
+    return None
+
+
+def wanted_model(db: Database, stages: Stages) -> str:
+    """The id of the model that the recipe gives on these examples, whatever their order."""
+    if stage_of(labels.counts(db), labels.counts(db, mail_only=True), stages) == "starter":
+        return STARTER
+    digest = hashlib.sha256(f"{FORMAT} {FEATURE_VERSION} {_recipe_digest()}".encode())
+    for example in labels.labelled(db):
+        digest.update(example.identity + f"{example.label} {example.is_mail:d}".encode())
+    return digest.hexdigest()[:12]
+
+
+@cache
+def _recipe_digest() -> str:
+    package = Path(__file__).parents[1]
+    paths = sorted(path for pattern in _RECIPE_SOURCES for path in package.glob(pattern))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+
+
+def is_stale(db: Database, settings: Settings) -> bool:
+    if not batches.newest_first(db, 1):
         return False
     try:
-        live = store.read_current(State(settings.state_dir).models).version.id
+        live = store.read_current(State(settings.state_dir).models)
+        live.check_all_files()
     except store.BadModel:
         return True
-    return live != history.wanted_model(db, settings.stages)
+    return live.version.id != wanted_model(db, settings.stages)
 
 
-def rebuild(db: sqlite3.Connection, settings: Settings, progress: Progress) -> None:
+def rebuild(db: Database, settings: Settings, progress: Progress) -> None:
     if not is_stale(db, settings):
         return
-    state, wanted = State(settings.state_dir), history.wanted_model(db, settings.stages)
+    state, wanted = State(settings.state_dir), wanted_model(db, settings.stages)
     if wanted == STARTER:
         with state.as_owner():
             store.make_current(state.models, STARTER)
         return
     progress("Training", 0, None)
-    from mailfilter.training import dataset, recipe  # NumPy and scikit-learn stay out of the daemon
+    # NumPy and scikit-learn stay out of the supervisor, which imports this module.
+    from mailfilter.examples import features
+    from mailfilter.recipe import pipeline
+    from mailfilter.training import building, dataset
 
     with database.transaction(db):
-        dataset.refresh_features(db)
-    version, files = recipe.train(
-        dataset.load(db), wanted, lambda done, total: progress("Training", done, total)
-    )
+        features.refresh(db)
+    data = dataset.load(db)
+    version, files = building.build(pipeline.default(data.text_only), data, wanted)
     with state.as_owner():
         store.publish(state.models, version, files)

@@ -54,12 +54,17 @@ async def of_client(client: Client) -> dict[str, str]:
     }
 
 
+def is_queued(forwarded: dict[str, str]) -> bool:
+    """Postfix forwards a queue id only when it has one, that is, as a content_filter."""
+    return forwarded.get("IDENT", UNAVAILABLE) != UNAVAILABLE
+
+
 def of_forwarded(forwarded: dict[str, str]) -> tuple[dict[str, str], str]:
     """What XFORWARD said, as attributes for XCLIENT and the name to say EHLO with."""
     name = forwarded.get("NAME", UNAVAILABLE)
     told = {"NAME": name, "REVERSE_NAME": name, "PORT": forwarded.get("PORT", UNAVAILABLE)}
     # config/postfix/before-queue.cf makes Postfix call a client local only if it has logged in.
-    if forwarded.get("SOURCE") == "LOCAL":
+    if forwarded.get("SOURCE") == "LOCAL" and not is_queued(forwarded):
         told["LOGIN"] = _SOME_LOGIN
     told["ADDR"] = forwarded.get("ADDR", UNAVAILABLE)
     helo = forwarded.get("HELO", UNAVAILABLE)

@@ -80,6 +80,7 @@ def test_moving_into_junk_teaches_spam_and_moving_back_undoes_it(
 
     def learned(counts):
         wait_for(lambda: site.examples() == counts and not list((state / "moves").iterdir()))
+        site.has_logged(f"event=model_live model={site.score(HAM)['model']}")
         return site.score(HAM)["log_odds"]
 
     for name in ("Junk", "Trash"):
@@ -100,6 +101,7 @@ def test_moving_into_junk_teaches_spam_and_moving_back_undoes_it(
     learned((231, 240))
     wait_for(lambda: site.log.count("event=model_live") > models)
     assert site.log.count("event=model_live") == models + 1
+    assert site.status()["batches"][0]["teacher"] == "imap:user"
     assert not list((state / "drop/done").iterdir())
 
     for command in (

@@ -8,10 +8,9 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from mailfilter.config import loading
+from mailfilter.progress import silently
 from mailfilter.state import shipped
-from mailfilter.training.progress import silently
-from mailfilter.training.receipt import Lesson
-from mailfilter.training.teaching import teach
+from mailfilter.training.teaching import LabelledMessage, Lesson, teach
 from mailfilter.training.trainer import rebuild, training
 from tests.support import HOST, free_port, is_listening, wait_for
 from tests.support.load import Load
@@ -30,12 +29,8 @@ def test_twenty_model_swaps_under_load_fail_no_transaction(site, recorder):
     with Load(site.port, 3) as load, Client(site.port) as lasting:
         for number in range(20):
             with training(settings, silently) as db:  # here, to import scikit-learn only once
-                teach(
-                    db,
-                    [Lesson(site.write("one.eml", made_up("spam", 99 + number)), "spam")],
-                    settings,
-                    silently,
-                )
+                one = LabelledMessage(made_up("spam", 99 + number), "spam")
+                teach(db, [Lesson("one", [one])], "test", settings)
                 rebuild(db, settings, silently)
             model = (site.state / "models/current").read_bytes().strip()
             wait_for(lambda: any(model in message[:99] for message in recorder.messages[-9:]))  # noqa: B023

@@ -228,7 +228,7 @@ def test_mistakes_change_nothing_and_say_why(site):
 def test_stored_mail_is_private_and_its_format_has_a_version(trained):
     assert [p for p in (trained.state, *trained.state.rglob("*")) if p.stat().st_mode & 0o077] == []
     db = sqlite3.connect(trained.state / "examples.db")
-    assert db.execute("PRAGMA user_version").fetchone() == (1,)
+    assert db.execute("PRAGMA user_version").fetchone() == (2,)
     db.execute("PRAGMA user_version = 99")
     db.close()
     assert "newer mailfilter" in trained.run("status", status=1).stderr

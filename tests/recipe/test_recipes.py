@@ -6,12 +6,10 @@ from sklearn.datasets import load_wine
 from sklearn.metrics import confusion_matrix
 from sklearn.model_selection import train_test_split
 
-from mailfilter.evaluation.baselines import gaussian, textbook
 from mailfilter.mailboxes import read_path
 from mailfilter.message.canonical import canonical, identity
-from mailfilter.message.features import features
-from mailfilter.message.parse import parse
-from mailfilter.training.folds import assign_folds
+from mailfilter.recipe.baselines import gaussian, textbook
+from mailfilter.recipe.folds import TimeFolds
 from tests.support.mail import message
 
 
@@ -59,8 +57,10 @@ def test_folds_are_stretches_of_time_and_keep_near_duplicates_together():
     chance = np.random.default_rng(0)
     texts = [" ".join(f"w{n}" for n in chance.integers(9999, size=120)) for _ in range(100)]
     texts += [f"Dear reader {n}, {texts[n]}" for n in range(0, 100, 10)]
-    found = [features(parse(canonical(message("a@b", "x", text)))) for text in texts]
-    folds = assign_folds(found, np.arange(110) % 2 * (np.arange(110) < 100) > 0, np.arange(110.0))
+    messages = [message("a@b", "x", text, 1e9 + n) for n, text in enumerate(texts)]
+    folds = np.zeros(110, int)
+    for fold, (_, held_out) in enumerate(TimeFolds().split(messages, [0, 1] * 50 + [0] * 10)):
+        folds[held_out] = fold
     assert folds[:100].tolist() == [n // 20 for n in range(100)]
     assert folds[100:].tolist() == folds[0:100:10].tolist()
 

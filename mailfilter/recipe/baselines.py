@@ -35,14 +35,3 @@ def textbook() -> Pipeline:
 
 def gaussian() -> Pipeline:
     return make_pipeline(FunctionTransformer(numbers), GaussianNB())
-
-
-BASELINES = {"textbook": textbook, "gaussian": gaussian}
-
-
-def log_odds(fitted: Pipeline, rows: object) -> NDArray[np.float64]:
-    """`rows` have been through the first step. Probabilities would round to 0 and 1, and tie."""
-    for _, step in fitted.steps[1:-1]:
-        rows = step.transform(rows)
-    joint: NDArray[np.float64] = fitted[-1].predict_joint_log_proba(rows)
-    return joint[:, 1] - joint[:, 0]

@@ -20,18 +20,20 @@ from watchdog.events import (
 )
 from watchdog.observers import Observer
 
+from mailfilter.config import Settings
+from mailfilter.drop import folder
 from mailfilter.errors import UserError
+from mailfilter.examples import database, drops
 from mailfilter.log import fault, log
-from mailfilter.service.live import Live
-from mailfilter.service.pool import python_module
-from mailfilter.state import DROP_FOLDERS, State
-from mailfilter.training import database, drops
-from mailfilter.training.trainer import is_stale
+from mailfilter.processes import python_module
+from mailfilter.state import State
+from mailfilter.training.trainer import is_stale, require_examples_of_model
 
 SETTLE_SECONDS = 1.5
 _IDLE_SECONDS, _BUSY_SECONDS = 2, 0.25  # between scans
 # How long what is ready waits for the rest of its burst, so that there is one rebuild.
 _BURST_SECONDS, _MOVES_BURST_SECONDS = 3, 60
+_GROWTH_CHECK_SPACING = 100  # looking at filed inputs takes one part in so many of the time
 _RETRY_SECONDS = (2, 2, 5, 10, 30, 60, 300)
 
 
@@ -48,14 +50,21 @@ class _Busy(Exception):
 
 
 class Watcher:
-    def __init__(self, live: Live, on_trained: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        settings: Callable[[], Settings],
+        problems: dict[str, str],
+        on_trained: Callable[[], None],
+    ) -> None:
+        """`problems` is the daemon's list; ours goes under "training"."""
         self.results: Counter[str] = Counter()
         self.training = False
-        self._live = live
+        self._settings = settings
+        self._problems = problems
         self._on_trained = on_trained
-        self._state = State(live.settings.state_dir)
-        self._seen: dict[Path, tuple[drops.Extent, float]] = {}  # and since when
-        self._filed: list[drops.Filed] = []
+        self._state = State(settings().state_dir)
+        self._seen: dict[Path, tuple[folder.Extent, float]] = {}  # and since when
+        self._filed: list[drops.Drop] = []
         self._grown: list[Path] = []
         self._next_growth_check = 0.0
         self._checked: object = None
@@ -64,9 +73,9 @@ class Watcher:
     async def run(self) -> None:
         state, wake, observer = self._state, asyncio.Event(), Observer()
         with contextlib.suppress(OSError):  # out of inotify watches: the timer is enough
-            for folder in (state.drop, state.moves, *(state.drop / name for name in DROP_FOLDERS)):
+            for watched in state.watched:
                 observer.schedule(
-                    _Wake(wake), str(folder), event_filter=[FileCreatedEvent, FileMovedEvent]
+                    _Wake(wake), str(watched), event_filter=[FileCreatedEvent, FileMovedEvent]
                 )
             observer.start()
         failures = 0
@@ -76,7 +85,7 @@ class Watcher:
                 if problem := await self._round():
                     log("training_failed", cause=problem)
                     self.results["error"] += 1
-                    self._live.problems["training"] = (
+                    self._problems["training"] = (
                         f"training failed and will be tried again: {problem}"
                     )
                     self._checked = None
@@ -85,7 +94,7 @@ class Watcher:
                     continue
                 if not self._seen:
                     failures = 0
-                    self._live.problems.pop("training", None)
+                    self._problems.pop("training", None)
                     with contextlib.suppress(TimeoutError):
                         await asyncio.wait_for(wake.wait(), _IDLE_SECONDS)
                 await asyncio.sleep(_BUSY_SECONDS if self._seen else _BUSY_SECONDS / 10)
@@ -107,24 +116,21 @@ class Watcher:
         return None
 
     def _scan(self) -> list[Path]:
-        """What is ready to learn, in order of arrival."""
+        """What is ready to learn."""
         self._state.create()
         started = time.monotonic()
         if started > self._next_growth_check:  # a stalled copy goes on writing where we moved it
             self._grown = [
-                entry.path for entry in self._filed if drops.extent(entry.path).size > entry.size
+                entry.path for entry in self._filed if folder.extent(entry.path).size > entry.size
             ]
-            self._next_growth_check = started + 100 * (time.monotonic() - started)
+            self._next_growth_check = started + _GROWTH_CHECK_SPACING * (time.monotonic() - started)
         seen = {}
-        for path in (*drops.waiting(self._state), *self._grown):
-            extent, before = drops.extent(path), self._seen.get(path)
+        for path in (*folder.waiting(self._state), *self._grown):
+            extent, before = folder.extent(path), self._seen.get(path)
             seen[path] = before if before and before[0] == extent else (extent, time.monotonic())
         self._seen = seen
         quiet = {path: started - since - SETTLE_SECONDS for path, (_, since) in seen.items()}
-        ready = sorted(
-            (path for path in seen if quiet[path] > 0),
-            key=lambda path: (seen[path][0].changed, path),
-        )
+        ready = [path for path in seen if quiet[path] > 0]
         overdue = (
             quiet[p] > (_MOVES_BURST_SECONDS if p.parent == self._state.moves else _BURST_SECONDS)
             for p in ready
@@ -133,10 +139,10 @@ class Watcher:
 
     def _model_is_stale(self) -> bool:
         """As after a crash between storing examples and publishing, an upgrade, or a restore."""
-        files = (self._state.database, self._state.models)
+        files = (self._state.database, self._state.models, *self._state.models.glob("*/*"))
         inputs = (
-            self._live.settings.stages,
-            self._live.problems.get("model"),
+            self._settings().stages,
+            self._problems.get("model"),
             [p.exists() and p.stat().st_mtime_ns for p in files],
         )
         if inputs == self._checked:
@@ -145,21 +151,22 @@ class Watcher:
         def busy() -> None:
             raise _Busy
 
-        with (
-            contextlib.suppress(_Busy),
-            self._state.lock("training", busy),
-            database.read_only(self._state) as db,
-        ):
-            self._filed = drops.resumable(db, self._state)
-            self._checked = inputs
-            return is_stale(db, self._live.settings)
+        with contextlib.suppress(_Busy), self._state.lock("training", busy):
+            require_examples_of_model(self._settings())
+            if database.is_outdated(self._state):  # the training process migrates it
+                return True
+            with database.for_reading(self._state) as db:
+                known = drops.open_by_path(db, self._state).values()
+                self._filed = [drop for drop in known if drop.is_filed]
+                self._checked = inputs
+                return is_stale(db, self._settings())
         return False
 
     async def _train(self, paths: list[Path]) -> str | None:
         job = await self._start_job()
         self.training = True
         try:
-            output, _ = await job.communicate(pickle.dumps((self._live.settings, paths)))
+            output, _ = await job.communicate(pickle.dumps((self._settings(), paths)))
         finally:
             self.training = False
         self._on_trained()
@@ -174,7 +181,7 @@ class Watcher:
 
     async def _start_job(self) -> asyncio.subprocess.Process:
         if self._job is None or self._job.returncode is not None:
-            command, pipe = python_module("mailfilter.training.job"), asyncio.subprocess.PIPE
+            command, pipe = python_module("mailfilter.drop.job"), asyncio.subprocess.PIPE
             self._job = await asyncio.create_subprocess_exec(
                 *command, stdin=pipe, stdout=pipe, process_group=0
             )

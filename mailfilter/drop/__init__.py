@@ -1,0 +1,1 @@
+"""The watched folder: notice inputs, keep their order, have them taught, and file them."""

@@ -1,0 +1,81 @@
+"""The history of teaching: each batch, who taught it, and taking one back."""
+
+import time
+from typing import Literal, NamedTuple
+
+from mailfilter.errors import UserError
+from mailfilter.examples import Database, labels
+from mailfilter.examples.database import as_stored, transaction
+from mailfilter.state import State
+
+Kind = Literal["learn", "forget"]
+MOST_TAUGHT_SINGLY = 5  # a person has looked at each message of a batch this small
+
+
+class Batch(NamedTuple):
+    id: int
+    time: float
+    kind: Kind
+    source: str
+    summary: str
+    undone: bool
+    teacher: str
+    singly: bool
+
+
+def newest_first(db: Database, limit: int = -1) -> list[Batch]:
+    rows = db.execute("SELECT * FROM batches ORDER BY id DESC LIMIT ?", (limit,))
+    batches = map(Batch._make, rows)
+    return [each._replace(undone=bool(each.undone), singly=bool(each.singly)) for each in batches]
+
+
+def were_taught(state: State) -> bool:
+    if not state.database.exists():
+        return False
+    with as_stored(state) as db:
+        return bool(db.execute("SELECT 1 FROM batches").fetchone())
+
+
+def is_undone(db: Database, batch: int) -> bool:
+    return bool(db.execute("SELECT 1 FROM batches WHERE id = ? AND undone", (batch,)).fetchone())
+
+
+def start(db: Database, kind: Kind, teacher: str) -> int:
+    insert = "INSERT INTO batches (time, kind, teacher) VALUES (?, ?, ?)"
+    return db.execute(insert, (time.time(), kind, teacher)).lastrowid or 0
+
+
+def discard(db: Database, batch: int) -> None:
+    """For one that has just been started, and did nothing."""
+    db.execute("DELETE FROM batches WHERE id = ?", (batch,))
+    db.execute("UPDATE sqlite_sequence SET seq = seq - 1 WHERE name = 'batches'")
+
+
+def finish(db: Database, batch: int, source: str, summary: str) -> None:
+    """A batch that is continued later adds to its summary."""
+    db.execute(
+        "UPDATE batches SET source = iif(source = '', :source, source), "
+        "summary = iif(summary = '', '', summary || '; then ') || :summary, "
+        "singly = kind = 'learn' AND (SELECT count(*) FROM teachings WHERE batch = id) <= :most "
+        "WHERE id = :batch",
+        {"source": source, "summary": summary, "most": MOST_TAUGHT_SINGLY, "batch": batch},
+    )
+
+
+def undo(db: Database, number: int | None) -> Batch:
+    """Leave the examples as if that batch, or else the last one, had never been learned."""
+    standing = [each for each in newest_first(db) if not each.undone and number in (None, each.id)]
+    if not standing:
+        which = "no batch" if number is None else f"no batch {number} left"
+        raise UserError(f"there is {which} to undo; `mailfilter history` lists them")
+    batch = standing[0]
+    if batch.kind == "forget":
+        raise UserError(
+            f"batch {batch.id} was a forget, which cannot be undone; learn those messages again, "
+            "or name an earlier batch: mailfilter undo NUMBER"
+        )
+    with transaction(db):
+        taught = db.execute("SELECT example FROM teachings WHERE batch = ?", (batch.id,))
+        labels.retract(db, batch.id, [example for (example,) in taught])
+        db.execute("UPDATE batches SET undone = 1 WHERE id = ?", (batch.id,))
+    return batch

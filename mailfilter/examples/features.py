@@ -1,0 +1,34 @@
+"""What reading an example gave, cached: its features and its date. The texts can refill it."""
+
+import numpy as np
+
+from mailfilter.examples import Database, texts
+from mailfilter.message.canonical import canonical
+from mailfilter.message.features import features
+from mailfilter.message.hashing import Features
+from mailfilter.message.parse import Mail, parse
+from mailfilter.model.version import FEATURE_VERSION
+
+
+def cache(db: Database, example: int, mail: Mail) -> None:
+    row = (example, FEATURE_VERSION, features(mail).astype("<u4").tobytes())
+    db.execute("INSERT OR REPLACE INTO features VALUES (?, ?, ?)", row)
+    db.execute("UPDATE examples SET sent = ? WHERE id = ?", (mail.sent, example))
+
+
+def features_of(db: Database, example: int) -> Features:
+    cached = "SELECT hashes FROM features WHERE example = ? AND version = ?"
+    if row := db.execute(cached, (example, FEATURE_VERSION)).fetchone():
+        return np.frombuffer(row[0], "<u4")
+    return features(_read(db, example))
+
+
+def refresh(db: Database) -> None:
+    """After an upgrade that changed the features."""
+    stale = "SELECT id FROM examples EXCEPT SELECT example FROM features WHERE version = ?"
+    for (example,) in db.execute(stale, (FEATURE_VERSION,)).fetchall():
+        cache(db, example, _read(db, example))
+
+
+def _read(db: Database, example: int) -> Mail:
+    return parse(canonical(texts.text_of(db, example)))

@@ -1,0 +1,43 @@
+"""Examples as messages: find one, add one, and read its text."""
+
+import zlib
+from typing import NamedTuple
+
+from mailfilter.examples import Database
+from mailfilter.mailboxes import Label
+
+_COMPRESSION = 2  # higher levels cost twice the time for a tenth less space
+
+
+class Example(NamedTuple):
+    id: int
+    label: Label
+    is_mail: bool  # as opposed to a CSV row
+    sent: float
+
+
+def find(db: Database, identity: bytes) -> Example | None:
+    query = "SELECT id, label, is_mail, sent FROM examples WHERE identity = ?"
+    row = db.execute(query, (identity,)).fetchone()
+    return Example(*row) if row else None
+
+
+def in_order_of_storing(db: Database) -> list[Example]:
+    rows = db.execute("SELECT id, label, is_mail, sent FROM examples ORDER BY id")
+    return [Example(*row) for row in rows]
+
+
+def add(db: Database, identity: bytes, raw: bytes, label: Label, is_mail: bool) -> int:
+    row = (identity, label, is_mail)
+    example = db.execute("INSERT INTO examples VALUES (NULL, ?, ?, ?, 0)", row).lastrowid or 0
+    db.execute("INSERT INTO texts VALUES (?, ?)", (example, zlib.compress(raw, _COMPRESSION)))
+    return example
+
+
+def mark_as_mail(db: Database, example: int) -> None:
+    db.execute("UPDATE examples SET is_mail = 1 WHERE id = ?", (example,))
+
+
+def text_of(db: Database, example: int) -> bytes:
+    row = db.execute("SELECT raw FROM texts WHERE example = ?", (example,)).fetchone()
+    return zlib.decompress(row[0] if row else b"")  # a missing text is damage, as a garbled one

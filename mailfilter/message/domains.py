@@ -1,0 +1,17 @@
+"""Whose a host name is."""
+
+from functools import lru_cache
+from pathlib import Path
+
+from publicsuffixlist import PSLFILE, PublicSuffixList
+
+# Each name under these is another customer's, and the Public Suffix List does not say so.
+_UNLISTED_SUFFIXES = ("onmicrosoft.com", "mail.onmicrosoft.com")
+_SUFFIXES = PublicSuffixList([*Path(PSLFILE).read_text("utf-8").splitlines(), *_UNLISTED_SUFFIXES])
+
+
+@lru_cache(256)
+def registered_domain(host: str) -> str:
+    """The part of a host name that its owner registered or was given."""
+    host = host.lower().strip(".")
+    return _SUFFIXES.privatesuffix(host) or host

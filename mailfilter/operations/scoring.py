@@ -1,0 +1,76 @@
+"""Score messages outside any delivery, and explain a score. There is no envelope."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from mailfilter.config import Settings
+from mailfilter.errors import UserError
+from mailfilter.mailboxes import Found, Skipped, read_path, require_paths
+from mailfilter.message.canonical import canonical
+from mailfilter.message.parse import parse
+from mailfilter.model import store
+from mailfilter.model.clues import Clue, find_clues
+from mailfilter.model.scorer import Scorer
+from mailfilter.operations.model import LiveModel
+from mailfilter.policy import Decision, Envelope
+from mailfilter.screening import screen
+
+
+class Scored(NamedTuple):
+    source: str
+    decision: Decision
+
+
+@dataclass(frozen=True)
+class Explanation:
+    decision: Decision
+    clues: list[Clue]  # strongest first; their shares add up to the log odds
+
+
+def score(settings: Settings, model: LiveModel, path: Path) -> Iterator[Scored | Skipped]:
+    scorer = Scorer(model.stored.version, model.stored.weights)
+    for item in read_path(path, settings.limits.unpacked_size):
+        if isinstance(item, Skipped):
+            yield item
+        else:
+            yield Scored(item.source, screen(item.raw, Envelope(), scorer, settings))
+
+
+def explain(settings: Settings, model: LiveModel, raw: bytes) -> Explanation:
+    scorer = Scorer(model.stored.version, model.stored.weights)
+    decision = screen(raw, Envelope(), scorer, settings)
+    if decision.reason in ("gtube", "error"):
+        cause = decision.fault or "GTUBE"
+        return Explanation(decision, [Clue("message", cause, None, None, decision.log_odds)])
+    counts = model.stored.content(store.COUNTS)
+    return Explanation(decision, find_clues(parse(canonical(raw)), scorer, counts))
+
+
+def one_message(settings: Settings, source: Path) -> Found:
+    """`score` calls the third message of a mailbox NAME:3, and one in an archive NAME/MEMBER."""
+    containers = (source, Path(re.sub(r":\d+$", "", str(source))), *source.parents)
+    path = next((path for path in containers if path.is_file()), source)
+    require_paths([path])
+    causes = []
+
+    def candidates() -> Iterator[Found]:
+        for item in read_path(path, settings.limits.unpacked_size):
+            if path == source or item.source == str(source):
+                if isinstance(item, Found):
+                    yield item
+                else:
+                    causes.append(item.reason)
+
+    messages = list(islice(candidates(), 2 if path == source else 1))
+    if not messages:
+        raise UserError(f"{source}: {causes[0] if causes else 'no such message'}")
+    if len(messages) > 1:
+        raise UserError(
+            f"{source} holds several messages; name one as `mailfilter score` does, "
+            f"such as {messages[0].source}"
+        )
+    return messages[0]

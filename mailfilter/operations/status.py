@@ -1,0 +1,153 @@
+"""How things stand: the daemon, the model, the examples and what is waiting."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+from mailfilter.config import Settings
+from mailfilter.drop.folder import waiting
+from mailfilter.examples import batches, database, drops, labels
+from mailfilter.model.held_out import Rates
+from mailfilter.model.version import STARTER, Stage
+from mailfilter.operations.model import LiveModel, live_model
+from mailfilter.policy import held_back
+from mailfilter.service.control import ask_daemon
+from mailfilter.service.today import saved_counts
+from mailfilter.state import State
+from mailfilter.training.trainer import damage_to_examples
+
+LATEST_BATCHES = 5
+
+
+@dataclass(frozen=True)
+class DaemonStatus:
+    pid: int
+    listen: str
+    workers: int
+    training: bool
+    dropped_log_lines: int
+
+
+@dataclass(frozen=True)
+class ModelStatus:
+    id: str
+    stage: Stage
+    created: float | None
+    pipeline: str | None
+    held_back: str | None
+    next_stage_needs: dict[str, int] | None
+    held_out: dict[str, Rates] | None
+
+
+@dataclass(frozen=True)
+class FailedDrop:
+    path: str
+    cause: str
+
+
+@dataclass(frozen=True)
+class Done:
+    """The learned inputs that are still kept, and their size when they were read."""
+
+    inputs: int
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Status:
+    running: bool
+    daemon: DaemonStatus | None
+    examples: dict[str, int]
+    model: ModelStatus
+    today: dict[str, int]
+    batches: list[batches.Batch]
+    drop: str | None
+    waiting: list[str]
+    failed: list[FailedDrop]
+    done: Done
+    problems: list[str]
+
+
+@dataclass(frozen=True)
+class _Taught:
+    examples: dict[str, int]
+    mail: dict[str, int]
+    latest: list[batches.Batch] = field(default_factory=list)
+    filed: list[drops.Drop] = field(default_factory=list)
+
+
+def status(settings: Settings) -> Status:
+    state = State(settings.state_dir)
+    report, model = ask_daemon(state), live_model(settings)
+    problems = list(report["problems"] if report else filter(None, [model.problem]))
+    if damage := damage_to_examples(settings, thorough=False):
+        problems = [damage, *(problem for problem in problems if damage not in problem)]
+    taught = _taught(state, model)
+    sizes = [drop.size for drop in taught.filed if not drop.failure]
+    return Status(
+        running=report is not None,
+        daemon=_daemon_status(report) if report else None,
+        examples=taught.examples,
+        model=_model_status(model, report, taught, settings),
+        today=report["today"] if report else saved_counts(state),
+        batches=taught.latest,
+        drop=str(state.drop) if settings.training else None,
+        waiting=sorted(map(str, waiting(state))),
+        failed=[FailedDrop(str(drop.path), drop.failure) for drop in taught.filed if drop.failure],
+        done=Done(len(sizes), sum(sizes)),
+        problems=problems,
+    )
+
+
+def history(settings: Settings) -> list[batches.Batch]:
+    """Oldest first."""
+    with database.for_reading(State(settings.state_dir)) as db:
+        return batches.newest_first(db)[::-1]
+
+
+def _daemon_status(report: dict[str, Any]) -> DaemonStatus:
+    dropped = report.get("dropped_log_lines", 0)  # during an upgrade, it is the older release's
+    return DaemonStatus(
+        report["pid"], report["listen"], report["workers"], report["training"], dropped
+    )
+
+
+def _taught(state: State, model: LiveModel) -> _Taught:
+    version = model.stored.version
+    try:
+        with database.for_reading(state) as db:
+            if latest := batches.newest_first(db, LATEST_BATCHES):
+                counts = labels.counts(db), labels.counts(db, mail_only=True)
+            filed = [drop for drop in drops.newest_first(db, state) if drop.is_filed]
+    except database.Damaged:
+        latest, filed = [], []
+    if not latest:  # the model is a copy from another host, or all that is left
+        none = {"ham": 0, "spam": 0}
+        counts = (none, none) if version.id == STARTER else (version.examples, version.mail)
+    return _Taught(*counts, latest, [drop for drop in filed if os.path.lexists(drop.path)])
+
+
+def _model_status(
+    model: LiveModel, report: dict[str, Any] | None, taught: _Taught, settings: Settings
+) -> ModelStatus:
+    """The daemon's word counts: it may be serving a version whose files are gone."""
+    model_id, stage = (report["model"], report["stage"]) if report else (model.id, model.stage)
+    needs = None
+    if stage == "starter":
+        needs = _lacking(settings.stages.learning, taught.examples)
+    elif stage == "learning":
+        needs = _lacking(settings.stages.trained, taught.mail)
+    on_disk = model.id == model_id and stage != "starter"
+    return ModelStatus(
+        id=model_id,
+        stage=stage,
+        created=model.stored.version.created if on_disk else None,
+        pipeline=str(model.pipeline) if on_disk else None,
+        held_back=held_back(stage, settings),
+        next_stage_needs=needs,
+        held_out=(model.held_out(settings) or None) if on_disk else None,
+    )
+
+
+def _lacking(goal: int, counts: dict[str, int]) -> dict[str, int]:
+    return {label: max(goal - count, 0) for label, count in counts.items()}

@@ -1,0 +1,195 @@
+"""The first step: messages to a sparse matrix, in blocks that cost four bytes a feature.
+
+A cell's value is its message's scale times its feature's strength, so only positions are stored.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.model_selection import check_cv
+
+from mailfilter.message.hashing import Features, only_text, strengths
+from mailfilter.model.census import Census, unit_scale
+from mailfilter.model.scorer import terms_of
+from mailfilter.model.vocabulary import Vocabulary
+from mailfilter.recipe.folds import TimeFolds
+from mailfilter.recipe.messages import Messages, Positions
+
+Vector = NDArray[np.float32]
+
+_BLOCK_SIZE = 500  # messages; what is computed for a block then stays in the CPU's cache
+_SORTED_AT_ONCE = 20_000_000  # features; bounds the memory for choosing the vocabulary
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some messages. While fitting, they are of one label and one fold."""
+
+    positions: Positions  # in what the pipeline was given
+    present: csr_array  # all ones
+    scale: Vector
+    census: Census
+    is_spam: bool = False
+    fold: int = 0
+
+    def margins(self, strength: Vector, weights: NDArray[Any]) -> Vector:
+        margins: Vector = self.scale * (self.present @ (strength * weights))
+        return margins
+
+    def sums(self, factors: Vector) -> Vector:
+        """For each feature, the sum of the factors of the messages that have it."""
+        sums: Vector = factors @ self.present
+        return sums
+
+    def with_values(self, values: NDArray[Any]) -> csr_array:
+        return csr_array((values, self.present.indices, self.present.indptr), self.present.shape)
+
+
+@dataclass(frozen=True)
+class Matrix:
+    vocabulary: Vocabulary
+    strength: Vector  # of each feature
+    blocks: list[Block]
+    text_only: bool
+    # While fitting: for each fold, how many of its ham and of its spam have each feature.
+    counts: dict[int, Vector] = field(default_factory=dict)
+
+    def without(self, fold: int) -> "Matrix":
+        blocks = [block for block in self.blocks if block.fold != fold]
+        counts = {other: each for other, each in self.counts.items() if other != fold}
+        return replace(self, blocks=blocks, counts=counts)
+
+    @cached_property
+    def size(self) -> int:
+        return sum(len(block.positions) for block in self.blocks)
+
+    def examples_with_feature(self) -> Vector:
+        """A row for ham and a row for spam."""
+        total: Vector = sum(self.counts.values(), np.zeros((2, len(self.vocabulary)), np.float32))
+        return total
+
+    def by_label(self, values: Sequence[Vector]) -> list[Vector]:
+        """Regroup one array for each block into one for ham and one for spam."""
+        pairs = list(zip(self.blocks, values, strict=True))
+        return [
+            np.concatenate([each for block, each in pairs if block.is_spam == is_spam])
+            for is_spam in (False, True)
+        ]
+
+    def gap(self, weights: Vector) -> float:
+        """Between the mean margins of spam and of ham. Dividing by it gives weights one unit."""
+        ham, spam = self.by_label([block.margins(self.strength, weights) for block in self.blocks])
+        return max(float(spam.mean() - ham.mean()), 1e-3)
+
+
+class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Raw messages to a Matrix. A message that is given twice counts once, with its last label.
+
+    folds: a splitter for the calibration; TimeFolds by default.
+    max_features: the most frequent are kept. More cost memory in every worker.
+    text_only: read only subject and body, as for examples that have nothing else.
+    """
+
+    def __init__(
+        self, folds: Any = None, max_features: int = 2**20 - 2, text_only: bool = False
+    ) -> None:
+        self.folds = folds
+        self.max_features = max_features
+        self.text_only = text_only
+
+    def fit(self, X: Iterable[bytes | str], y: Any) -> Self:
+        self.fit_transform(X, y)
+        return self
+
+    def fit_transform(self, X: Iterable[bytes | str], y: Any = None, **_: Any) -> Matrix:
+        messages, labels = Messages.of(X), np.asarray(y)
+        if labels.shape != (len(messages),) or len(np.unique(labels)) != 2:
+            raise ValueError("give one label for each message, with some ham and some spam")
+        distinct = messages.distinct()
+        is_spam = labels == np.unique(labels)[1]
+        folds = self._survey(messages.take(distinct), is_spam[distinct])
+        groups = []
+        for fold, held_out in enumerate(folds):
+            for label in (False, True):
+                positions = distinct[held_out][is_spam[distinct[held_out]] == label]
+                groups += [(some, label, fold) for some in _in_blocks(positions)]
+        blocks = self._blocks(messages, groups)
+        counts = {block.fold: np.zeros((2, len(self.vocabulary_)), np.float32) for block in blocks}
+        for block in blocks:
+            counts[block.fold][int(block.is_spam)] += block.sums(np.ones_like(block.scale))
+        matrix = replace(self._matrix(blocks), counts=counts)
+        # For `explain`. It is not needed to predict, so it is left out of a pickle.
+        self.examples_with_feature_ = matrix.examples_with_feature()
+        return matrix
+
+    def transform(self, X: Iterable[bytes | str]) -> Matrix:
+        messages = Messages.of(X)
+        groups = [(some, False, 0) for some in _in_blocks(np.arange(len(messages)))]
+        return self._matrix(self._blocks(messages, groups))
+
+    def _survey(self, messages: Messages, is_spam: NDArray[np.bool_]) -> list[Positions]:
+        """Choose the vocabulary, and return what each fold holds out. The features are read again
+        afterwards, so that they and the matrix are never in memory together.
+        """
+        features = messages.features_at(np.arange(len(messages)))
+        if self.text_only:
+            features = [only_text(each) for each in features]
+        self.vocabulary_ = Vocabulary.of(_most_frequent(features, self.max_features))
+        in_memory = replace(messages, features_at=lambda some: [features[at] for at in some])
+        splitter = check_cv(self.folds or TimeFolds(), is_spam, classifier=True)
+        return [held_out for _, held_out in splitter.split(in_memory, is_spam)]
+
+    def _blocks(self, messages: Messages, groups: list[tuple[Positions, bool, int]]) -> list[Block]:
+        blocks = []
+        for positions, is_spam, fold in groups:
+            columns, census = [], []
+            for features in messages.features_at(positions):
+                terms = terms_of(features, self.vocabulary_, self.text_only)
+                columns.append(terms.columns)
+                census.append(terms.census)
+            present = csr_array((len(positions), len(self.vocabulary_)), dtype=np.float32)
+            present.indptr = np.cumsum([0, *map(len, columns)], dtype=np.int32)
+            present.indices = np.concatenate(columns).view(np.int32)
+            scale = unit_scale(np.array(census)).astype(np.float32)
+            blocks.append(Block(positions, present, scale, np.array(census), is_spam, fold))
+        # All share one array of ones, which SciPy's constructor would copy for each.
+        ones = np.ones(max((len(b.present.indices) for b in blocks), default=0), np.float32)
+        for block in blocks:
+            block.present.data = ones[: len(block.present.indices)]
+        return blocks
+
+    def _matrix(self, blocks: list[Block]) -> Matrix:
+        strength = strengths(self.vocabulary_.features).astype(np.float32)
+        return Matrix(self.vocabulary_, strength, blocks, self.text_only)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        state.pop("examples_with_feature_", None)
+        return state
+
+
+def _in_blocks(positions: Positions) -> list[Positions]:
+    return [positions[at : at + _BLOCK_SIZE] for at in range(0, len(positions), _BLOCK_SIZE)]
+
+
+def _most_frequent(features: Sequence[Features], limit: int) -> Features:
+    slices = 1 + sum(map(len, features)) // _SORTED_AT_ONCE
+    edges = np.linspace(0, 2**32 - 1, slices + 1).astype(np.uint32)
+    cuts = np.array([message.searchsorted(edges) for message in features])
+    kept = []
+    for number in range(slices):  # hashes are spread evenly, so each slice gets an equal share
+        bounds = cuts[:, number : number + 2].tolist()
+        found = np.concatenate(
+            [message[low:high] for message, (low, high) in zip(features, bounds, strict=True)]
+        )
+        values, counts = np.unique(found, return_counts=True)
+        if len(values) > limit // slices:
+            values = values[np.sort(np.argsort(-counts, kind="stable")[: limit // slices])]
+        kept.append(values)
+    return np.concatenate(kept)
