@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.dovecot import Dovecot
 from tests.support.mail import mailbox
 from tests.support.postfix import MASTER, Postfix
 from tests.support.site import Site
@@ -93,6 +94,12 @@ def postfix(root, stack):
     if not MASTER.exists():
         pytest.skip("needs Debian's postfix")
     return lambda *args, **settings: stack.enter_context(Postfix(*args, **settings))
+
+
+@pytest.fixture
+def dovecot(program, stack):
+    program("dovecot")
+    return lambda *args: stack.enter_context(Dovecot(*args))
 
 
 @pytest.fixture(scope="session")

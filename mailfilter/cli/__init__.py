@@ -15,6 +15,8 @@ from mailfilter.errors import UserError, printable
 COMMANDS = {
     "demo": "take a short tour; needs no root, MTA or network",
     "init": "write the settings for a placement, and print the lines for the MTA",
+    "connect": "set up Postfix and Dovecot to use the filter, or change its placement",
+    "disconnect": "take that back",
     "doctor": "check the set-up, and say how to fix what is wrong",
     "serve": "run the daemon: proxy, drop folder and hot reload",
     "status": "show the daemon, the model, the examples and what is waiting",

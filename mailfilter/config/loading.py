@@ -46,14 +46,20 @@ def load(path: Path | None) -> Settings:
     try:
         with path.open("rb") as file:
             data = file.read(SIZE_LIMIT + 1)
-        if len(data) > SIZE_LIMIT:
-            raise SettingsError(f"{path}: over 1 MB; is this the settings file?")
-        root = yaml.compose(data, yaml.SafeLoader)
-        settings: Settings = _section(Settings, root, "", path.parent, {})
     except FileNotFoundError:
         raise SettingsError(f"{path}: no such file; `mailfilter init` writes one") from None
     except OSError as error:
         raise SettingsError(f"{path}: {error.strerror}") from None
+    if len(data) > SIZE_LIMIT:
+        raise SettingsError(f"{path}: over 1 MB; is this the settings file?")
+    return parse(data, path)
+
+
+def parse(data: bytes, path: Path) -> Settings:
+    """`path` is where the text is, or will be."""
+    try:
+        root = yaml.compose(data, yaml.SafeLoader)
+        settings: Settings = _section(Settings, root, "", path.parent, {})
     except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
         raise SettingsError(f"{path}: {_explain(error)}") from None
     except _Mistake as error:

@@ -2,20 +2,19 @@
 
 import contextlib
 import os
-import pwd
 import shlex
 import ssl
-import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from mailfilter.config import Settings
 from mailfilter.config.loading import command_line
-from mailfilter.doctor import Finding
+from mailfilter.doctor.finding import Finding
 from mailfilter.errors import UserError
 from mailfilter.model import store
 from mailfilter.policy import held_back
+from mailfilter.processes import may
 from mailfilter.service.control import ask_daemon
 from mailfilter.service.tls import read_pem, server_context
 from mailfilter.state import State
@@ -78,19 +77,6 @@ def permissions(settings: Settings, settings_file: Path | None) -> Iterator[Find
         yield Finding(
             "ok", "permissions", f"the service can use {state.root}, and its mail is private"
         )
-
-
-def may(uid: int, test: str, path: Path) -> bool:
-    """Ask the kernel as that user, since groups, ACLs and every folder on the way all count."""
-    if uid == os.geteuid():
-        return os.access(path, os.R_OK if test == "-r" else os.W_OK)
-    groups = [65534]
-    with contextlib.suppress(KeyError):
-        user = pwd.getpwuid(uid)
-        groups = os.getgrouplist(user.pw_name, user.pw_gid)
-    return not subprocess.call(
-        ["/usr/bin/test", test, path], user=uid, group=groups[0], extra_groups=groups
-    )
 
 
 def model(settings: Settings) -> Iterator[Finding]:

@@ -1,31 +1,23 @@
-"""Checks of the MTA, through the proxy's own upstream code. No message is ever sent."""
+"""Checks of the MTA behind us, through the proxy's own upstream code. No message is ever sent."""
 
 import asyncio
-import ipaddress
-import os
-import re
-import shutil
-import subprocess
+import contextlib
 from collections.abc import Iterator
 
 from mailfilter.config import Settings
 from mailfilter.config.loading import command_line
-from mailfilter.doctor import Finding
-from mailfilter.policy import may_reject
-from mailfilter.upstream import client as identity
-from mailfilter.upstream.client import Client, Endpoint
+from mailfilter.doctor.finding import Finding
+from mailfilter.errors import UserError
+from mailfilter.mta import program, run
+from mailfilter.mta.placements import placement_of, takes_outsiders
+from mailfilter.upstream.client import UNAVAILABLE, Client, Endpoint, parse_ip
 from mailfilter.upstream.connection import UpstreamError
-from mailfilter.upstream.gate import GREETING_SECONDS, Upstream
+from mailfilter.upstream.gate import GREETING_SECONDS, Refused, SpeaksLmtp, Upstream
 
 # Reserved for documentation (RFC 5737 and RFC 2606). They are only named, never contacted.
-_OUTSIDER, _ELSEWHERE = Endpoint(identity.parse_ip("203.0.113.77"), 25025), "example.com"
-_LOOPBACK = Endpoint(identity.parse_ip("127.0.0.1"), 25)
-
-
-def _lines(placement: str) -> str:
-    return (
-        f"`{command_line('init', '--print', '--placement', placement)}` shows the lines for the MTA"
-    )
+_OUTSIDER, _ELSEWHERE = Endpoint(parse_ip("203.0.113.77"), 25025), "example.com"
+_LOOPBACK = Endpoint(parse_ip("127.0.0.1"), 25)
+_OWN_HOSTS = 256  # a public network with more addresses is not one site's
 
 
 def upstream(settings: Settings) -> Iterator[Finding]:
@@ -33,114 +25,64 @@ def upstream(settings: Settings) -> Iterator[Finding]:
 
 
 async def _probe(settings: Settings) -> list[Finding]:
-    mta, exposed = Upstream(settings, " ESMTP mailfilter "), _takes_outsiders(settings)
-    lines = _lines(
-        "port-25" if exposed else "after-queue" if settings.after_queue else "before-queue"
-    )
+    mta = Upstream(settings, " ESMTP mailfilter ")
+    lines = command_line("init", "--print", "--placement", placement_of(settings))
+    connect = f"`sudo {command_line('connect')}` sets Postfix up, and `{lines}` shows the lines"
     try:
         (await mta.open(Client(_LOOPBACK, _LOOPBACK, trusted=True), {})).quit()
     except UpstreamError as error:
-        fix = f"start it, and check `upstream` and that both sides agree on proxy_protocol; {lines}"
+        fix = f"start it, and check `upstream` and proxy_protocol on both sides; {connect}"
+        if isinstance(error, SpeaksLmtp):
+            fix = "point `upstream` at the MTA that delivers to it"
         return [Finding("FAIL", "MTA", f"{settings.upstream}: {error}", fix)]
     findings = [Finding("ok", "MTA", f"{settings.upstream} answers, and is not this filter")]
-    if not exposed:
-        return [
-            *findings,
-            Finding(
-                "ok",
-                "relaying",
-                "only trusted peers can reach us, so the MTA in front of us decides",
-            ),
-        ]
-    if public := [
-        str(net) for net in settings.trusted_peers if net.is_global and net.num_addresses > 256
-    ]:
-        findings.append(
-            Finding(
-                "FAIL",
-                "relaying",
-                f"all of {public[0]} may relay",
-                "keep trusted_peers to your own hosts",
-            )
-        )
-    unnamed = (identity.UNAVAILABLE, identity.UNAVAILABLE)
+    if not takes_outsiders(settings):
+        text = "only trusted peers can reach us, so the MTA in front of us decides"
+        return [*findings, Finding("ok", "relaying", text)]
+    for network in settings.trusted_peers:
+        if network.is_global and network.num_addresses > _OWN_HOSTS:
+            fix = "keep trusted_peers to your own hosts"
+            findings.append(Finding("FAIL", "relaying", f"all of {network} may relay", fix))
     try:
-        connection = await mta.open(
-            Client(_OUTSIDER, _LOOPBACK, False, f"mail.{_ELSEWHERE}", unnamed), {}
-        )
-        ours = connection.name.encode()
-        await connection.ask(b"MAIL FROM:<>", GREETING_SECONDS)
-        targets = (b"doctor@" + _ELSEWHERE.encode(), b"doctor%" + _ELSEWHERE.encode() + b"@" + ours)
-        accepted = [
-            t for t in targets if (await connection.ask(b"RCPT TO:<%b>" % t, GREETING_SECONDS)).ok
-        ]
-        connection.quit()
+        relayed_to = await _try_relaying(mta)
     except UpstreamError as error:
-        return [
-            *findings,
-            Finding("FAIL", "identity", f"outside clients would get a 4xx: {error}", lines),
-        ]
+        text = f"outside clients would get a 4xx: {error}"
+        return [*findings, Finding("FAIL", "identity", text, connect)]
     method = "a PROXY header" if settings.proxy_protocol else "XCLIENT"
     findings.append(Finding("ok", "identity", f"the MTA takes the client's address by {method}"))
-    if accepted:
+    if relayed_to:
+        text = f"open relay: the MTA lets an outsider send to {relayed_to}"
         fix = (
             "in Postfix, narrow mynetworks and end smtpd_relay_restrictions with "
             "reject_unauth_destination; in Exim, check relay_from_hosts"
         )
-        return [
-            *findings,
-            Finding(
-                "FAIL",
-                "relaying",
-                f"open relay: the MTA lets an outsider send to {accepted[0].decode()}",
-                fix,
-            ),
-        ]
+        return [*findings, Finding("FAIL", "relaying", text, fix)]
     return [*findings, Finding("ok", "relaying", "the MTA refuses to relay for an outsider")]
 
 
-def _takes_outsiders(settings: Settings) -> bool:
+async def _try_relaying(mta: Upstream) -> str | None:
+    """Return a foreign recipient that the MTA accepts from an outsider, if there is one."""
+    outsider = Client(_OUTSIDER, _LOOPBACK, False, f"mail.{_ELSEWHERE}", (UNAVAILABLE, UNAVAILABLE))
     try:
-        address = ipaddress.ip_address(settings.listen.host.replace("localhost", "127.0.0.1"))
-    except ValueError:
-        return True
-    private = address.is_loopback and identity.within(address, settings.trusted_peers)
-    return not private or settings.proxy_protocol or bool(settings.balancers)
+        connection = await mta.open(outsider, {})
+    except Refused:
+        return None
+    try:
+        await connection.ask(b"MAIL FROM:<>", GREETING_SECONDS)
+        for target in (f"doctor@{_ELSEWHERE}", f"doctor%{_ELSEWHERE}@{connection.name}"):
+            if (await connection.ask(f"RCPT TO:<{target}>".encode(), GREETING_SECONDS)).ok:
+                return target
+        return None
+    finally:
+        connection.quit()
 
 
-def postfix(settings: Settings) -> Iterator[Finding]:
-    postconf = shutil.which("postconf", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
-    if not postconf:
-        return
-    runs = [
-        subprocess.run([postconf, flags], capture_output=True, text=True, errors="replace")
-        for flags in ("-nx", "-Px")
-    ]
-    if any(run.returncode for run in runs):
-        yield Finding("note", "Postfix", "its settings cannot be read, so they are not checked")
-        return
-    text = "".join(run.stdout for run in runs)
-    after, before = (
-        re.search(rf"(?m)^(?:\S+/)?{name} = .*:{settings.listen.port}$", text)
-        for name in ("content_filter", "smtpd_proxy_filter")
-    )
-    if after and may_reject(settings):
-        yield Finding(
-            "FAIL",
-            "Postfix",
-            "we are its content_filter, where a rejection would bounce to a forged sender",
-            "set after_queue: true",
-        )
-    elif after or before:
-        yield Finding(
-            "ok",
-            "Postfix",
-            "it hands mail to us "
-            f"{'after its queue, and we never reject' if after else 'before its queue'}",
-        )
-    elif not _takes_outsiders(settings):
-        yield Finding(
-            "note",
-            "Postfix",
-            f"it hands no mail to port {settings.listen.port} yet; {_lines('before-queue')}",
-        )
+def exim(settings: Settings) -> Iterator[Finding]:
+    name = next(filter(program, ("exim4", "exim")), None)
+    limit = ""
+    if name and takes_outsiders(settings):
+        with contextlib.suppress(UserError):
+            limit = run(name, "-bP", "smtp_accept_max_per_host").partition("=")[2].strip()
+    if limit.isdecimal() and int(limit):
+        text = f"smtp_accept_max_per_host takes all clients for one, so only {limit} get in at once"
+        yield Finding("FAIL", "Exim", text, "unset it, and set limits.connections_per_client")

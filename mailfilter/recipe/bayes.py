@@ -22,7 +22,7 @@ from mailfilter.recipe.weighed import Weighed
 
 _BOOST_BY_EXAMPLES: Ramp = {200: 1.8, 1000: 3.0}  # with few, margins are noisy
 _NOTHING = 1e-300  # as a sample weight, which may not be 0
-_CELLS_AT_ONCE = 12_000_000  # each call of MultinomialNB costs a pass over the vocabulary
+_CELLS_AT_ONCE = 5_000_000  # more take memory; each call of MultinomialNB passes the vocabulary
 
 
 class BoostedNB(MultinomialNB):  # type: ignore[misc]
@@ -35,6 +35,7 @@ class BoostedNB(MultinomialNB):  # type: ignore[misc]
     decay: what each round adds, relative to the last. Near 1, rounds swing between the labels.
     hard_below: the leave-one-out margin, relative to a typical one, at which half is added.
     steepness: how quickly the boost sets in around that margin.
+    refit: False fits only the folds, which is enough for held-out scores.
     """
 
     feature_count_: NDArray[np.float64]
@@ -48,6 +49,7 @@ class BoostedNB(MultinomialNB):  # type: ignore[misc]
         decay: float = 0.6,
         hard_below: float = 0.25,
         steepness: float = 6,
+        refit: bool = True,
     ) -> None:
         super().__init__(alpha=alpha)
         self.rounds = rounds
@@ -55,6 +57,7 @@ class BoostedNB(MultinomialNB):  # type: ignore[misc]
         self.decay = decay
         self.hard_below = hard_below
         self.steepness = steepness
+        self.refit = refit
 
     def fit(self, X: Matrix, y: Any = None) -> Self:
         self._fit(X)
@@ -63,6 +66,8 @@ class BoostedNB(MultinomialNB):  # type: ignore[misc]
 
     def fit_transform(self, X: Matrix, y: Any = None) -> Weighed:
         without_fold = {fold: clone(self)._fit(X.without(fold)) for fold in X.counts}
+        if not self.refit:
+            return Weighed(X, np.zeros_like(X.strength), without_fold=without_fold)
         margins = self._fit(X).own_margins
         self._recompute_from_rounded_counts()
         return replace(self.transform(X), own_margins=margins, without_fold=without_fold)
@@ -116,6 +121,7 @@ def _portions(
     matrix: Matrix, weights: list[Vector]
 ) -> Iterator[tuple[csr_array, NDArray[np.intp], Vector]]:
     """Cells, labels and sample weights, in as few pieces as memory allows."""
+    strength = matrix.strength.astype(np.float64)  # or MultinomialNB would copy the cells
     portion: list[tuple[Block, Vector]] = []
     for block, weight in zip(matrix.blocks, weights, strict=True):
         portion.append((block, weight))
@@ -124,7 +130,7 @@ def _portions(
             columns = np.concatenate([each.present.indices for each in blocks])
             lengths = np.concatenate([[0], *(np.diff(each.present.indptr) for each in blocks)])
             starts = lengths.cumsum(dtype=np.int32)
-            values = matrix.strength.astype(np.float64).take(columns)
+            values = strength[columns]
             yield (
                 csr_array((values, columns, starts), (len(starts) - 1, len(matrix.vocabulary))),
                 np.concatenate([np.full(len(b.positions), int(b.is_spam)) for b in blocks]),
@@ -158,7 +164,7 @@ def leave_one_out(matrix: Matrix, weights: list[Vector], alpha: float) -> list[V
     against = [strength * np.log(other) for other in reversed(counts)]
     margins = []
     for block, weight in zip(matrix.blocks, weights, strict=True):
-        rest = counts[block.is_spam].take(block.present.indices)
+        rest = counts[block.is_spam].take(block.present.indices, mode="clip")  # the quickest mode
         rest -= np.repeat(weight, np.diff(block.present.indptr))
         np.maximum(rest, alpha / 2, out=rest)  # rounding may have taken it below its smoothing
         in_favour = block.with_values(np.log(rest, out=rest)) @ strength

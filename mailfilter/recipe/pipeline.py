@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import clone
 from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import Pipeline
 
@@ -42,7 +43,7 @@ def held_out_log_odds(
 ) -> NDArray[np.float64]:
     """For each message, from a fit that had not seen it. Every recipe gets the same folds."""
     if isinstance(recipe[-1], Calibrator):  # fitting it is a cross-validation already
-        scores = recipe.fit(messages, is_spam)[-1].held_out_
+        scores = clone(recipe).set_params(bayes__refit=False).fit(messages, is_spam)[-1].held_out_
         return np.array([score.log_odds for score in scores])
     folds = list(TimeFolds().split(messages, is_spam))
     rows = recipe[0].fit_transform(messages)  # it learns nothing, so it runs once for all folds

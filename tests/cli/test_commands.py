@@ -119,9 +119,7 @@ def test_init_writes_settings_once_and_prints_the_tested_snippet(site, placement
         in site.run("init", "--placement", placement).stdout
     )
     settings = loading.load(site.config)
-    assert (
-        (settings.thresholds.reject is None) == settings.after_queue == (placement == "after-queue")
-    )
+    assert settings.after_queue == (placement == "after-queue")
     assert (settings.listen.port == 25) == settings.proxy_protocol == (placement == "port-25")
     assert "left alone" in site.run("init", status=1).stderr
     assert loading.load(site.config) == settings

@@ -1,78 +1,72 @@
 """Learning by moving mail, with config/dovecot and Debian's Dovecot."""
 
-import imaplib
-import os
 import shutil
 import subprocess
-import tempfile
-from pathlib import Path
 
-from mailfilter.state import shipped
-from tests.support import HOST, free_port, is_listening, wait_for
+import pytest
+
+from tests.support import wait_for
+from tests.support.dovecot import MAIL_USER
 from tests.support.mail import HAM, made_up
+from tests.support.postfix import UNCONNECTED
 from tests.support.wire import crlf
 
-MAIL_USER, TEACHERS = 65534, 65533
-SETTINGS = """
-base_dir = {folder}/run
-state_dir = {folder}/run
-log_path = {folder}/log
-protocols = imap
-listen = 127.0.0.1
-ssl = no
-default_internal_user = daemon
-default_internal_group = daemon
-default_login_user = nobody
-mail_location = maildir:~/Maildir
-passdb {{
-  driver = static
-  args = password=secret
-}}
-userdb {{
-  driver = static
-  args = uid={user} gid={user} home={folder}/home
-}}
-service imap-login {{
-  inet_listener imap {{
-    port = {port}
-  }}
-}}
-!include {folder}/etc/95-mailfilter.conf
+TEACHERS = 65533
+SITES_OWN = """
+mail_access_groups = mail
+protocol imap {
+  mail_plugins = $mail_plugins imap_sieve
+}
+plugin {
+  sieve_before = FOLDER/own.sieve
+  sieve_plugins = sieve_imapsieve
+  sieve_global_extensions = +editheader
+  sieve_pipe_bin_dir = FOLDER/bin
+  imapsieve_mailbox1_name = Archive
+  imapsieve_mailbox1_before = file:FOLDER/own.sieve
+}
 """
 
 
-def test_moving_into_junk_teaches_spam_and_moving_back_undoes_it(
-    site, trained_state, program, stack
-):
-    folder, port = Path(stack.enter_context(tempfile.TemporaryDirectory())), free_port()
-    state = shutil.copytree(trained_state, folder / "state")
-    for path, mode, owner, group in (
-        (folder, 0o755, 0, 0),
-        (state, 0o711, 0, 0),
-        (state / "moves", 0o3730, 0, TEACHERS),
-        (folder / "home", 0o700, MAIL_USER, MAIL_USER),
-    ):
-        path.mkdir(exist_ok=True)
-        os.chown(path, owner, group)
-        path.chmod(mode)
-    for path in shutil.copytree(shipped("config/dovecot"), folder / "etc").iterdir():
-        text = path.read_text().replace("/etc/dovecot/mailfilter", str(folder / "etc"))
-        path.write_text(
-            text.replace("/var/lib/mailfilter", str(state)).replace(
-                "mailfilter-teach", str(TEACHERS)
-            )
-        )
-    (folder / "dovecot.conf").write_text(SETTINGS.format(folder=folder, port=port, user=MAIL_USER))
-    dovecot = stack.enter_context(
-        subprocess.Popen([program("dovecot"), "-F", "-c", folder / "dovecot.conf"])
-    )
-    stack.callback(dovecot.terminate)
-    site.start(state_dir=str(state))
-    stack.callback(site.stop)
-    wait_for(lambda: is_listening(port))
+@pytest.fixture
+def connected(site, trained_state, postfix, dovecot, stack):
+    def connect(own_settings=""):
+        store = dovecot(own_settings)
+        site.state = shutil.copytree(trained_state, store.folder / "state")
+        site.state.chmod(0o711)
+        shutil.chown(site.state / "moves", 0, TEACHERS)
+        (site.state / "moves").chmod(0o3730)
+        site.beside(postfix(UNCONNECTED), state_dir=str(site.state))
+        stack.callback(site.stop)
+        before = store.settings()
+        site.run("connect", "--yes", "--dovecot", store.config)
+        return store, before
 
-    imap = stack.enter_context(imaplib.IMAP4(HOST, port))
-    imap.login("user", "secret")
+    return connect
+
+
+def test_the_sites_own_sieve_settings_are_kept_and_given_back(site, connected):
+    store, before = connected(SITES_OWN)
+    after = store.settings()
+    for line in before.splitlines()[2:]:
+        assert line.replace("mail_plugins", "") in after.replace("mail_plugins", "") or (
+            "mail_plugins" in line
+        )
+    assert "sieve_before2" in after and "imapsieve_mailbox3_from = Junk" in after
+    with store.login() as imap:
+        imap.create("Junk")
+        imap.append("Junk", None, None, crlf(HAM))
+    wait_for(lambda: site.examples() == (230, 231))
+    assert "nothing to change" in site.run("connect", "--dovecot", store.config).stdout
+    site.run("disconnect", "--yes", "--dovecot", store.config)
+    assert store.settings() == before and not list(store.folder.glob("bin/*"))
+    assert not (store.config.parent / "mailfilter").exists()
+    store.login().logout()
+
+
+def test_moving_into_junk_teaches_spam_and_moving_back_undoes_it(site, connected, stack):
+    store, _ = connected()
+    state, imap = site.state, stack.enter_context(store.login())
 
     def move(source, target, which="1:*"):
         imap.select(source)
@@ -113,6 +107,6 @@ def test_moving_into_junk_teaches_spam_and_moving_back_undoes_it(
             command, user=MAIL_USER, group=MAIL_USER, extra_groups=[TEACHERS], capture_output=True
         ).returncode
 
-    deliver = ["/usr/lib/dovecot/dovecot-lda", "-c", folder / "dovecot.conf", "-d", "user"]
+    deliver = ["/usr/lib/dovecot/dovecot-lda", "-c", store.config, "-d", "user"]
     subprocess.run(deliver, input=b"X-Spam-Flag: YES\n" + HAM, check=True)
     assert imap.select("Junk")[1] == [b"1"]

@@ -11,10 +11,9 @@ import pytest
 from cryptography.hazmat.primitives import serialization as pem
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from tests.support import OUTSIDER, wait_for
+from tests.support import HOST, OUTSIDER, wait_for
 from tests.support.mail import HAM, SPAM, TEST_STRING
 from tests.support.postfix import PLAIN, snippet
-from tests.support.site import ENVIRONMENT
 from tests.support.wire import Client, crlf, framed, send
 
 SETTINGS = {
@@ -36,7 +35,7 @@ def place(trained, postfix):
 
     def start(placement, settings=None, **main_cf):
         mta = postfix(snippet(placement), trained.port, **main_cf)
-        trained.start(upstream=mta.port, **SETTINGS[placement] if settings is None else settings)
+        trained.beside(mta, **SETTINGS[placement] if settings is None else settings)
         return mta, trained.port if placement.startswith("port-25") else mta.front
 
     return start
@@ -115,13 +114,7 @@ def test_a_content_filter_never_rejects_even_if_nobody_said_so(place, trained):
     mta, port = place("after-queue", {})
     assert send(port, TEST_STRING).startswith("250")
     assert b"X-Spam-Flag: YES" in mta.delivered()[0]
-    done = subprocess.run(
-        trained.command("doctor"),
-        env=ENVIRONMENT | {"MAIL_CONFIG": str(mta.config)},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 1 and "set after_queue: true" in done.stdout
+    assert "set after_queue: true" in trained.run("doctor", status=1).stdout
 
 
 @pytest.mark.parametrize("placement", ["before-queue", "after-queue", "port-25"])
@@ -236,3 +229,57 @@ def test_doctor_finds_an_open_relay_without_sending_mail(site, postfix):
     site.configure(upstream=mta.port, proxy_protocol=True)
     assert "open relay" in site.run("doctor", status=1).stdout
     assert not os.path.exists(mta.maildir / "box") and not mta.queued()
+
+
+@pytest.mark.parametrize("placement", ["port-25", "port-25-xclient"])
+def test_the_mtas_refusal_of_a_client_reaches_that_client(place, trained, placement):
+    _, port = place(
+        placement,
+        smtpd_delay_reject="no",
+        smtpd_client_restrictions=f"check_client_access inline:{{{{{OUTSIDER}=REJECT blocked}}}}",
+        smtpd_helo_restrictions="check_helo_access inline:{{bad.example=550 by helo}}",
+    )
+    assert re.match("554 .*blocked", send(port, HAM, OUTSIDER))
+    with Client(port, "127.0.0.3", helo="bad.example") as client:
+        assert re.match("550 .*by helo", client.send(crlf(HAM)))
+    assert send(port, HAM, "127.0.0.3").startswith("250")
+    assert "upstream_error" not in trained.log
+
+
+@pytest.mark.parametrize("placement", ["before-queue", "after-queue"])
+def test_the_sites_checks_run_once(place, placement):
+    mta, port = place(
+        placement, smtpd_end_of_data_restrictions="check_client_access static:{INFO at the end}"
+    )
+    assert send(port, HAM, OUTSIDER).startswith("250")
+    mta.delivered()
+    assert mta.log.count("at the end") == 1
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"smtp_tls_wrappermode": "yes", "smtp_tls_security_level": "encrypt"},
+        {"smtp_bind_address": "127.0.0.9"},
+        {"smtp_tls_policy_maps": "static:encrypt"},
+        {"smtp_header_checks": "regexp:{{/^Subject:/ IGNORE}}"},
+    ],
+)
+def test_how_the_site_sends_to_the_world_does_not_apply_after_the_queue(place, setting):
+    mta, port = place("after-queue", {"after_queue": True, "trusted_peers": [HOST]}, **setting)
+    assert send(port, HAM, OUTSIDER).startswith("250")
+    wait_for(lambda: "status=" in mta.log)
+    assert "status=deferred" not in mta.log
+    assert mta.delivered()[0].endswith(HAM) and b"X-Spam-Probability" in mta.delivered()[0]
+
+
+def test_no_outsider_gets_through_to_the_smtpd_that_checks_nothing(place, trained):
+    place("before-queue", {"trusted_peers": [HOST]})
+    assert send(trained.port, HAM, OUTSIDER, to=RELAYING[:1]).startswith("451")
+    assert trained.has_logged("this smtpd would relay for it")
+
+
+def test_doctor_names_an_upstream_that_speaks_lmtp(site, dovecot):
+    site.configure(upstream=dovecot().lmtp_port)
+    output = site.run("doctor", status=1).stdout
+    assert "it speaks LMTP" in output and "start it, and" not in output

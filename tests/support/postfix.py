@@ -32,7 +32,15 @@ discard unix - - n - - discard
 virtual unix - n n - - virtual
 anvil unix - - n - 1 anvil
 scache unix - - n - 1 scache
+showq unix n - n - - showq
 postlog unix-dgram n - n - 1 postlogd
+"""
+
+
+UNCONNECTED = "smtp inet n - n - - smtpd\n"
+POSTSCREEN = """smtp inet n - n - 1 postscreen
+smtpd pass - - n - - smtpd
+dnsblog unix - - n - 0 dnsblog
 """
 
 
@@ -78,6 +86,8 @@ class Postfix:
             "virtual_mailbox_limit": 0,
             "message_size_limit": 60_000_000,
             "in_flow_delay": 0,
+            "postscreen_greet_wait": "1s",
+            "postscreen_cache_map": "",
             "smtpd_error_sleep_time": 0,
             "smtpd_client_connection_count_limit": 0,
         } | settings
@@ -96,7 +106,8 @@ class Postfix:
 
     def start(self):
         self.process = subprocess.Popen([MASTER, "-c", self.config, "-d"], start_new_session=True)
-        wait_for(lambda: is_listening(self.port) or self.process.poll() is not None)
+        ports = (self.port, self.front)
+        wait_for(lambda: any(map(is_listening, ports)) or self.process.poll() is not None)
         assert self.process.poll() is None, self.log
 
     def stop(self):
@@ -105,7 +116,11 @@ class Postfix:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
-            wait_for(lambda: not is_listening(self.port))
+            wait_for(lambda: not is_listening(self.port) and not is_listening(self.front))
+
+    def tool(self, name, *words):
+        command = [f"/usr/sbin/{name}", "-c", self.config, *words]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
     @property
     def log(self):

@@ -24,6 +24,7 @@ class Site:
         self.config = self.folder / "mailfilter.yaml"
         self.port = free_port()
         self.process = None
+        self.environment = dict(ENVIRONMENT)
         self.settings = {
             "listen": f"{HOST}:{self.port}",
             "upstream": f"{HOST}:{free_port()}",
@@ -37,6 +38,7 @@ class Site:
             settings["upstream"] = f"{HOST}:{settings['upstream']}"
         self.settings |= settings
         self.config.write_text(yaml.safe_dump(self.settings))
+        return self
 
     def reconfigure(self, **settings):
         before = self.log.count("event=settings_reloaded")
@@ -49,12 +51,17 @@ class Site:
 
     def run(self, *words, input=None, status=0):
         done = subprocess.run(
-            self.command(*words), input=input, capture_output=True, env=ENVIRONMENT
+            self.command(*words), input=input, capture_output=True, env=self.environment
         )
         done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
         assert "Traceback" not in done.stderr and "Warning" not in done.stderr, done.stderr
         assert done.returncode == status, done.stdout + done.stderr
         return done
+
+    def beside(self, mta, **settings):
+        """Start the daemon, and let commands find that Postfix."""
+        self.environment["MAIL_CONFIG"] = str(mta.config)
+        return self.start(upstream=mta.port, **settings)
 
     def status(self):
         return json.loads(self.run("status", "--json").stdout)

@@ -1,6 +1,7 @@
 """Runs as root inside the container of `run`, and follows the documentation."""
 
 import imaplib
+import itertools
 import json
 import re
 import smtplib
@@ -11,6 +12,8 @@ from pathlib import Path
 DROP = "/var/lib/mailfilter/drop"
 SETTINGS = Path("/etc/mailfilter/mailfilter.yaml")
 MASTER = Path("/etc/postfix/master.cf")
+CORPUS = Path("/spamassassin")
+NUMBERS = itertools.count()
 SAMPLES = """
 from mailfilter.demo.samples import TRIALS, mailbox
 from pathlib import Path
@@ -22,19 +25,19 @@ for name, raw in zip(("ham.eml", "spam.eml"), TRIALS.values()):
 """
 
 
-def sh(command):
-    done = subprocess.run(command, shell=True, capture_output=True, text=True, cwd="/clone")
+def sh(command, folder="/clone"):
+    done = subprocess.run(command, shell=True, capture_output=True, text=True, cwd=folder)
     if done.returncode:
         print(done.stdout, done.stderr, subprocess.getoutput("journalctl -n 40 --no-pager"))
     assert not done.returncode, command
     return done.stdout
 
 
-def documented(page, start):
+def documented(page, start, clone="/clone"):
     """Run the block of commands in that page which starts so."""
-    blocks = re.findall(r"```sh\n(.*?)```", Path("/clone/docs", page).read_text(), re.DOTALL)
+    blocks = re.findall(r"```sh\n(.*?)```", Path(clone, "docs", page).read_text(), re.DOTALL)
     (block,) = (block for block in blocks if block.startswith(start))
-    sh("set -e\n" + block.replace("sudo ", ""))
+    sh("set -e\n" + block.replace("sudo ", "").replace("connect\n", "connect --yes\n"), clone)
 
 
 def until(what, condition):
@@ -57,50 +60,83 @@ def logged(text):
     return text in sh("journalctl -u mailfilter --no-pager")
 
 
-def send(name, tls=False):
+def send(raw, tls=False):
+    raw = raw if isinstance(raw, bytes) else Path("/root", raw).read_bytes()
     with smtplib.SMTP("127.0.0.1", 25, "client.example", source_address=("127.0.0.2", 0)) as client:
         if tls:
             client.starttls()
         try:
-            client.sendmail("a@example.org", "ann@localhost", Path("/root", name).read_text())
+            client.sendmail("a@example.org", "ann@localhost", re.sub(rb"\r?\n", b"\r\n", raw))
         except smtplib.SMTPDataError as error:
             return error.smtp_code
     return 250
 
 
-def place(placement, original):
-    lines = sh(f"mailfilter init --print --placement {placement}")
-    MASTER.write_text(re.sub(r"(?m)^smtp +inet.*", lambda _: lines, original))
-    sh("systemctl restart postfix@-")
+def login():
+    imap = imaplib.IMAP4("127.0.0.1")
+    imap.login("ann", "secret")
+    return imap
 
 
-def main():
-    master = MASTER.read_text()
-    sh("useradd -m ann && echo ann:secret | chpasswd")
-    sh(
-        "postconf -e inet_protocols=ipv4 inet_interfaces=loopback-only "
-        "mydestination=localhost default_transport=discard smtpd_peername_lookup=no"
-    )
-    sh("systemd/install")
-    until(
-        "the install leaves it enabled and ready",
-        lambda: (unit("UnitFileState"), unit("ActiveState")) == ("enabled", "active"),
-    )
+def fetch(subject, folder="INBOX"):
+    with login() as imap:
+        if imap.select(folder)[0] == "OK":
+            for number in imap.search(None, "SUBJECT", subject)[1][0].split():
+                return imap.fetch(number, "(BODY.PEEK[])")[1][0][1]
+
+
+def works(when, filtered, tls=False):
+    """A message gets from port 25 to its reader."""
+    subject = f"trial-{next(NUMBERS)}-of-many"
+    ham = Path("/root/ham.eml").read_bytes().replace(b"Agenda", subject.encode())
+    assert send(ham, tls) == 250
+    until(f"mail and IMAP work {when}", lambda: fetch(subject))
+    assert (b"X-Spam-Probability" in fetch(subject)) == filtered
+
+
+def move_teaches(subject):
+    def taught():
+        return status()["examples"]["spam"]
+
+    before = taught()
+    with login() as imap:
+        imap.create("Junk")
+        imap.select("INBOX")
+        number = imap.search(None, "SUBJECT", subject)[1][0].split()[-1]
+        assert imap.xatom("MOVE", number, "Junk")[0] == "OK"
+        until("a move into Junk teaches spam", lambda: taught() == before + 1)
+        imap.select("Junk")
+        number = imap.search(None, "SUBJECT", subject)[1][0].split()[-1]
+        assert imap.xatom("MOVE", number, "INBOX")[0] == "OK"
+        until("a move out of it teaches ham", lambda: taught() == before)
+
+
+def configuration():
+    return sorted(sh("postconf -M; postconf -n; doveconf -n | grep -v '^#'").splitlines())
+
+
+def remove(original):
+    print(sh("mailfilter disconnect --yes"))
+    works("after disconnect", filtered=False)
+    assert configuration() == original
+    documented("operations.md", "sudo mailfilter disconnect")
+    assert not Path("/opt/mailfilter").exists() and not Path("/etc/dovecot/mailfilter").exists()
+    works("after removal", filtered=False)
+
+
+def install_and_connect():
+    assert sh("systemd/install").endswith("sudo mailfilter connect\n")
+    assert (unit("UnitFileState"), unit("ActiveState")) == ("enabled", "active")
     assert sh("systemd-analyze verify mailfilter.service 2>&1") == ""
-    print(
-        sh(
-            "systemd-analyze security --offline=true /etc/systemd/system/mailfilter.service"
-        ).splitlines()[-1]
-    )
+    print(sh("systemd-analyze security mailfilter.service").splitlines()[-1])
     subprocess.run(["/opt/mailfilter/venv/bin/python", "-c", SAMPLES], check=True)
-    place("before-queue", master)
-    print(sh("mailfilter doctor"))
-    assert send("ham.eml") == 250
-    until(
-        "mail is filtered through Postfix",
-        lambda: "X-Spam-Probability" in sh("cat /var/mail/ann || true"),
-    )
+    works("after the install", filtered=False)
+    print(sh("echo y | mailfilter connect"))
+    works("after connect", filtered=True)
+    assert "nothing to change" in sh("mailfilter connect")
 
+
+def teach():
     sh(
         f"cp /root/Inbox {DROP}/ham/ && mkdir /root/folder && cp /root/Junk /root/folder && "
         f"cp -r /root/folder {DROP}/spam/"
@@ -116,9 +152,27 @@ def main():
     assert logged(command)
     sh(command)
     assert status()["examples"]["ham"] == 235 and not status()["failed"]
+    move_teaches("trial-1-of")
+    sh(f"mailfilter learn {CORPUS}/train")
     assert sh(f"find /var/lib/mailfilter ! -user mailfilter ! -path '{DROP}/*'") == ""
     print(sh("mailfilter status"))
+    works("after teaching", filtered=True)
 
+
+def filter_real_mail():
+    replies = {
+        label: [send(path.read_bytes()) for path in sorted(CORPUS.glob(f"test/{label}/*"))[:100]]
+        for label in ("ham", "spam")
+    }
+    until("the queue is empty", lambda: not sh("postqueue -j"))
+    with login() as imap:
+        in_junk = int(imap.select("Junk")[1][0])
+    rejected = replies["spam"].count(550)
+    print(f"of 100 real spam, {rejected} were rejected and {in_junk} filed into Junk")
+    assert set(replies["ham"]) == {250} and in_junk and rejected + in_junk >= 85
+
+
+def live_with_it():
     sh("systemctl reload mailfilter")
     until("it reloads", lambda: logged("settings_reloaded"))
     pid = unit("MainPID")
@@ -127,52 +181,76 @@ def main():
         "it comes back after SIGKILL",
         lambda: unit("MainPID") not in (pid, "0") and unit("ActiveState") == "active",
     )
-    assert send("spam.eml") == 550
-
-    documented("learning.md", "sudo cp -r config/dovecot")
-    with imaplib.IMAP4("127.0.0.1") as imap:
-        imap.login("ann", "secret")
-        imap.create("Junk")
-        imap.select("INBOX")
-        assert imap.xatom("MOVE", "1", "Junk")[0] == "OK"
-    until("it learns from a move in Dovecot", lambda: status()["examples"]["spam"] == 231)
-    sh("mailfilter undo")
-
+    examples = status()["examples"]
     documented("operations.md", "sudo mailfilter backup")
     sh("mailfilter forget /root/secret")
     documented("operations.md", "sudo systemctl stop mailfilter")
-    until("a backup is restored", lambda: status()["examples"] == {"ham": 235, "spam": 230})
+    until("a backup is restored", lambda: status()["examples"] == examples)
 
-    before = SETTINGS.read_text() + "# mine\n"
-    SETTINGS.write_text(before)
-    sh("systemd/install")
-    until(
-        "an upgrade keeps settings and state",
-        lambda: SETTINGS.read_text() == before and send("spam.eml") == 550,
-    )
-
+    good = SETTINGS.read_text() + "# mine\n"
     SETTINGS.write_text("treshold: 1\n")
     sh("systemctl restart mailfilter || sleep 5")
     until(
         "bad settings cause no restart loop",
         lambda: (unit("ActiveState"), unit("NRestarts")) == ("failed", "0"),
     )
+    SETTINGS.write_text(good)
+    sh("systemd/install")
+    assert SETTINGS.read_text() == good
+    works("after installing again", filtered=True)
 
-    sh(f"rm {SETTINGS} && mailfilter init --placement port-25 && adduser mailfilter ssl-cert")
-    tls = SETTINGS.read_text().replace(
-        "certificate: null", "certificate: /etc/ssl/certs/ssl-cert-snakeoil.pem"
-    )
-    SETTINGS.write_text(tls.replace("key: null", "key: /etc/ssl/private/ssl-cert-snakeoil.key"))
-    place("port-25", master)
-    sh("systemctl restart mailfilter")
-    until(
-        "it binds port 25 and reads its key without root", lambda: send("ham.eml", tls=True) == 250
-    )
+
+def change_the_placement():
+    for placement in ("port-25", "after-queue", "port-25", "before-queue", "port-25"):
+        output = sh(f"mailfilter connect --yes --placement {placement}")
+        works(f"as {placement}", filtered=True, tls=True)
+    print(output)
     assert sh(f"ps -o user:20= -p {unit('MainPID')}").strip() == "mailfilter"
-    print(sh("mailfilter doctor"))
+    assert "# mine" in SETTINGS.read_text()
 
-    documented("operations.md", "sudo systemctl disable --now mailfilter")
-    until("it is removed", lambda: not Path("/opt/mailfilter").exists())
+
+def upgrade_from_the_release():
+    sh("systemd/install", "/released")
+    lines = sh("mailfilter init --print")
+    MASTER.write_text(re.sub(r"(?m)^smtp +inet.*", lambda _: lines, MASTER.read_text()))
+    sh("postfix reload")
+    documented("learning.md", "sudo cp -r config/dovecot", "/released")
+    sh(f"mailfilter learn {CORPUS}/train --ham /root/Inbox --spam /root/Junk")
+    works("with the release", filtered=True)
+    before = status()
+
+    print(sh("systemd/install"))
+    works("after the upgrade", filtered=True)
+    assert send("spam.eml") == 550
+    until("the model is rebuilt", lambda: status()["model"]["id"] != before["model"]["id"])
+    after = status()
+    assert after["examples"] == before["examples"] and not after["problems"]
+    assert after["batches"][0]["summary"] == before["batches"][0]["summary"]
+    assert "earlier release" in sh("mailfilter doctor")
+    print(sh("mailfilter connect --yes"))
+    works("with the new lines", filtered=True)
+    move_teaches("trial-")
+
+
+def main():
+    sh("useradd -m -G mail ann && echo ann:secret | chpasswd")
+    sh(
+        "postconf -e inet_protocols=ipv4 inet_interfaces=loopback-only mydestination=localhost "
+        "default_transport=discard smtpd_peername_lookup=no mynetworks=127.0.0.1 "
+        "mailbox_command=/usr/lib/dovecot/dovecot-lda && postfix stop; "
+        "systemctl restart postfix@- || systemctl restart postfix"
+    )
+    original = configuration()
+    print(sh("cat /etc/debian_version; dovecot --version; postconf mail_version; python3 -V"))
+    install_and_connect()
+    teach()
+    filter_real_mail()
+    live_with_it()
+    change_the_placement()
+    remove(original)
+    if sh("dovecot --version").startswith("2.3"):  # the release had no lines for 2.4
+        upgrade_from_the_release()
+        remove(original)
     print("all passed")
 
 
