@@ -12,6 +12,7 @@ from pathlib import Path
 DROP = "/var/lib/mailfilter/drop"
 SETTINGS = Path("/etc/mailfilter/mailfilter.yaml")
 MASTER = Path("/etc/postfix/master.cf")
+JOURNAL = "journalctl --no-pager | grep -v 'Log\\(in\\|ged\\)\\|pam_unix' | tail -n 30"
 CORPUS = Path("/spamassassin")
 NUMBERS = itertools.count()
 SAMPLES = """
@@ -28,7 +29,7 @@ for name, raw in zip(("ham.eml", "spam.eml"), TRIALS.values()):
 def sh(command, folder="/clone"):
     done = subprocess.run(command, shell=True, capture_output=True, text=True, cwd=folder)
     if done.returncode:
-        print(done.stdout, done.stderr, subprocess.getoutput("journalctl -n 40 --no-pager"))
+        print(done.stdout, done.stderr, subprocess.getoutput(JOURNAL))
     assert not done.returncode, command
     return done.stdout
 
@@ -41,9 +42,9 @@ def documented(page, start, clone="/clone"):
 
 
 def until(what, condition):
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + 40
     while not condition():
-        assert time.monotonic() < deadline, (what, sh("journalctl -n 40 --no-pager"))
+        assert time.monotonic() < deadline, f"{what}\n{sh(JOURNAL)}"
         time.sleep(0.2)
     print("ok:", what)
 
@@ -233,13 +234,20 @@ def upgrade_from_the_release():
 
 
 def main():
-    sh("useradd -m -G mail ann && echo ann:secret | chpasswd")
+    sh("useradd -m ann && echo ann:secret | chpasswd")
     sh(
         "postconf -e inet_protocols=ipv4 inet_interfaces=loopback-only mydestination=localhost "
         "default_transport=discard smtpd_peername_lookup=no mynetworks=127.0.0.1 "
         "mailbox_command=/usr/lib/dovecot/dovecot-lda && postfix stop; "
         "systemctl restart postfix@- || systemctl restart postfix"
     )
+    is_old = sh("dovecot --version").startswith("2.3")
+    Path("/etc/dovecot/local.conf").write_text(
+        "mail_location = maildir:~/Maildir\n"
+        if is_old
+        else "mail_driver = maildir\nmail_path = ~/Maildir\nmail_inbox_path =\n"
+    )
+    sh("systemctl restart dovecot")
     original = configuration()
     print(sh("cat /etc/debian_version; dovecot --version; postconf mail_version; python3 -V"))
     install_and_connect()
@@ -248,7 +256,7 @@ def main():
     live_with_it()
     change_the_placement()
     remove(original)
-    if sh("dovecot --version").startswith("2.3"):  # the release had no lines for 2.4
+    if is_old:  # the release had no lines for 2.4
         upgrade_from_the_release()
         remove(original)
     print("all passed")
