@@ -154,7 +154,7 @@ def teach():
     sh(command)
     assert status()["examples"]["ham"] == 235 and not status()["failed"]
     move_teaches("trial-1-of")
-    sh(f"mailfilter learn {CORPUS}/train")
+    sh(f"mailfilter undo 1 && mailfilter undo 2 && mailfilter learn {CORPUS}/train")
     assert sh(f"find /var/lib/mailfilter ! -user mailfilter ! -path '{DROP}/*'") == ""
     print(sh("mailfilter status"))
     works("after teaching", filtered=True)
@@ -216,7 +216,7 @@ def upgrade_from_the_release():
     MASTER.write_text(re.sub(r"(?m)^smtp +inet.*", lambda _: lines, MASTER.read_text()))
     sh("postfix reload")
     documented("learning.md", "sudo cp -r config/dovecot", "/released")
-    sh(f"mailfilter learn {CORPUS}/train --ham /root/Inbox --spam /root/Junk")
+    sh("mailfilter learn --ham /root/Inbox --spam /root/Junk")
     works("with the release", filtered=True)
     before = status()
 
