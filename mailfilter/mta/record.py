@@ -14,7 +14,9 @@ FORMAT = 1
 @dataclass(frozen=True)
 class Record:
     displaced: Displaced = field(default_factory=Displaced)
-    settings: dict[str, str] = field(default_factory=dict)  # earlier values, as they were written
+    # The settings that it changed, by key, as they were written before and after.
+    earlier_settings: dict[str, str] = field(default_factory=dict)
+    our_settings: dict[str, str] = field(default_factory=dict)
     group: str | None = None  # that the service's user joined, to read Postfix's key
     format: int = FORMAT
 

@@ -20,6 +20,7 @@ from mailfilter.mta.services import Service
 from mailfilter.service.control import ask_daemon
 from mailfilter.state import State
 
+_TLS_KEYS = {"tls.certificate", "tls.key"}
 _UNIT = Path("/etc/systemd/system/mailfilter.service")
 
 
@@ -93,7 +94,15 @@ def plan_to_connect(
         certificate, group = port_25.certificate_settings(bare, settings)
         changes |= certificate
     plan = Plan(settings_file, settings, postfix, [], placement)
-    earlier = _change_settings(plan, {k: editing.spelled(v) for k, v in changes.items()})
+    values = {key: editing.spelled(value) for key, value in changes.items()}
+    own_listen = record.earlier_settings.get("listen", ":25")
+    if (
+        "listen" in values
+        and placement != "port-25"
+        and not own_listen.rstrip("\"'").endswith(":25")
+    ):
+        values["listen"] = own_listen
+    earlier = _change_settings(plan, values) | record.earlier_settings
     plan.wanted, displaced = wiring.with_filter(bare, placement, plan.settings)
     if wiring.wired_as(postfix, settings) == placement:
         plan.wanted = wiring.keeping_additions(plan.wanted, postfix, settings)
@@ -101,7 +110,9 @@ def plan_to_connect(
         _require_free(settings.upstream)
     if group:
         plan.groups, plan.restart = [["--add", _service_user(settings), group]], True
-    record = Record(displaced, earlier | record.settings, record.group or group)
+    record = Record(
+        displaced, earlier, record.our_settings | plan.changed_settings, record.group or group
+    )
     plan.files[path_beside(settings_file)] = record.text()
     if dovecot:
         _join_dovecot(plan, dovecot, bare)
@@ -115,12 +126,21 @@ def plan_to_disconnect(settings_file: Path, dovecot: Dovecot | None) -> Plan:
     settings, postfix, record = loading.load(settings_file), _postfix(), Record.read(settings_file)
     bare = wiring.without_filter(postfix, settings, record.displaced)
     plan = Plan(settings_file, settings, postfix, bare.services, None)
-    _change_settings(plan, record.settings)
+    text = editing.text_of(settings_file.read_bytes())
+    untouched = {k for k, v in record.our_settings.items() if editing.written_value(text, k) == v}
+    if not untouched >= _TLS_KEYS:  # they only make sense together
+        untouched -= _TLS_KEYS
+    _change_settings(plan, {k: v for k, v in record.earlier_settings.items() if k in untouched})
     if plan.settings.listen.port == 25 and plan.postconf_calls:  # Postfix needs it back
         changes = placements.changes_for("before-queue", plan.settings)
         _change_settings(plan, {key: editing.spelled(value) for key, value in changes.items()})
     plan.restart = plan.restart and (_runs_under_systemd(plan) or _is_serving(settings))
-    if record.group and _service_user(settings) in grp.getgrnam(record.group).gr_mem:
+    is_needed = plan.settings.tls.certificate is not None
+    if (
+        record.group
+        and not is_needed
+        and _service_user(settings) in grp.getgrnam(record.group).gr_mem
+    ):
         plan.groups = [["--delete", _service_user(settings), record.group]]
     plan.files[path_beside(settings_file)] = None
     if dovecot and (installed := dovecot.installed_files()):
@@ -142,22 +162,21 @@ def _postfix() -> Postfix:
 
 
 def _change_settings(plan: Plan, values: dict[str, str]) -> dict[str, str]:
-    """Return what those keys were before."""
+    """Return what those keys were before, as they were written."""
     path, before, earlier = plan.settings_file, plan.settings, {}
     text = plan.files.get(path) or editing.text_of(path.read_bytes())
     for key, value in values.items():
-        changed = editing.with_value(text, key, value)
-        if (settings := loading.parse(changed.encode(), path)) != plan.settings:
-            earlier[key] = editing.written_value(text, key) or _default(key)
+        if (written := editing.written_value(text, key) or _default(key)) != value:
+            earlier[key] = written
             plan.changed_settings[key] = value
-            plan.settings = settings
-            plan.files[path] = text = changed
+            plan.files[path] = text = editing.with_value(text, key, value)
+    plan.settings = loading.parse(text.encode(), path)
     plan.restart |= bool(loading.needing_restart(before, plan.settings))
     return earlier
 
 
 def _default(key: str) -> str:
-    return "null" if key.startswith("tls.") else editing.spelled(getattr(Settings, key))
+    return "null" if key in _TLS_KEYS else editing.spelled(getattr(Settings, key))
 
 
 def _service_user(settings: Settings) -> str:
