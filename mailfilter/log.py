@@ -5,18 +5,22 @@ and counted.
 """
 
 import atexit
+import contextlib
 import json
 import logging
 import os
-import queue
 import re
+import select
 import threading
+import time
 import traceback
+from collections import deque
 from functools import cache
 
 _PLAIN = re.compile(r"[!#-<>-\[\]-~]+")
 _VALUE_LIMIT = 900  # a line under the size of a pipe's buffer is never mixed with another's
 _WAITING_LIMIT = 2000  # lines: enough for a burst, and under 8 MB
+_PAUSE_SECONDS = 0.01  # between writes; waking the thread for each line would cost a busy worker 5%
 _EXIT_SECONDS = 1  # how long the last lines may hold up the end of the process
 
 
@@ -24,30 +28,46 @@ class _Writer:
     def __init__(self) -> None:
         self.turned_away = 0  # counted by the callers
         self.unwritten = 0  # counted by the thread
-        self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._lines: deque[bytes] = deque()
+        self._news = threading.Event()
+        self._ending = False
         self._thread = threading.Thread(target=self._run, name="log", daemon=True)
         self._thread.start()
         atexit.register(self._finish)
 
     def put(self, line: bytes) -> None:
-        if self._lines.qsize() < _WAITING_LIMIT:
-            self._lines.put(line)
+        if len(self._lines) < _WAITING_LIMIT:
+            self._lines.append(line)
+            self._news.set()
         else:
             self.turned_away += 1
 
     def _run(self) -> None:
         reported = 0
-        while line := self._lines.get():
-            try:
-                os.write(2, line)
-                if (dropped := self.turned_away + self.unwritten) > reported:
+        while self._lines or not self._ending:
+            self._news.wait()
+            self._news.clear()
+            while self._lines:
+                self._write_some()
+            if (dropped := self.turned_away + self.unwritten) > reported:
+                with contextlib.suppress(OSError):
                     os.write(2, _line("log_dropped", {"lines": dropped - reported}))
                     reported = dropped
-            except OSError:  # a full disk, or a reader that is gone
-                self.unwritten += 1
+            time.sleep(_PAUSE_SECONDS)
+
+    def _write_some(self) -> None:
+        """As many lines as a pipe keeps together."""
+        data = self._lines.popleft()
+        while self._lines and len(data) + len(self._lines[0]) <= select.PIPE_BUF:
+            data += self._lines.popleft()
+        try:
+            os.write(2, data)
+        except OSError:  # a full disk, or a reader that is gone
+            self.unwritten += data.count(b"\n")
 
     def _finish(self) -> None:
-        self._lines.put(b"")
+        self._ending = True
+        self._news.set()
         self._thread.join(_EXIT_SECONDS)
 
 

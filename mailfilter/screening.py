@@ -17,7 +17,7 @@ def screen(raw: bytes, envelope: Envelope, scorer: Scorer, settings: Settings) -
     version = scorer.version
     try:
         mail = parse(canonical(raw))
-        if GTUBE in mail.plain or GTUBE in mail.text:
+        if GTUBE in mail.text:
             return policy.decide_test_string(version.id, envelope, settings)
         score = scorer.score(features(mail))
         return policy.decide(score, version.id, version.stage(settings.stages), envelope, settings)

@@ -15,7 +15,6 @@ from mailfilter.progress import silently
 from mailfilter.recipe import pipeline
 from mailfilter.training import building, dataset
 from mailfilter.training.inputs import teach_inputs
-from mailfilter.training.receipt import Input
 from mailfilter.training.trainer import training
 
 FEATURES = 2**16 - 2  # keeps the starter under 2 MB
@@ -24,7 +23,7 @@ FEATURES = 2**16 - 2  # keeps the starter under 2 MB
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_labelled_paths(parser)
-    inputs = [Input(path, label) for path, label in parser.parse_args().inputs]
+    inputs = parser.parse_args().inputs
     with tempfile.TemporaryDirectory() as state:
         settings = Settings(state_dir=Path(state))
         with training(settings, silently) as db:

@@ -119,3 +119,22 @@ def corpus(tmp_path_factory):
         return folder / name
 
     return unpack
+
+
+@pytest.fixture(scope="session")
+def cases(tmp_path_factory):
+    """Made-up mail and mailboxes. NAME.control.eml is NAME.eml without its oddity."""
+    folder = tmp_path_factory.mktemp("cases")
+    with tarfile.open(Path(__file__).with_name("cases.tar.xz")) as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(folder)
+    return folder / "cases"
+
+
+@pytest.fixture
+def released(site):
+    """Made by 0.1.0 on a Python that gave one message, in batches 5 and 6, two identities."""
+    with tarfile.open(Path(__file__).parent / "released/state-0.1.0.tar.xz") as archive:
+        archive.extraction_filter = getattr(tarfile, "fully_trusted_filter", None)
+        archive.extractall(site.folder)
+    return site

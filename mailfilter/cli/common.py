@@ -8,7 +8,10 @@ from pathlib import Path
 from mailfilter import config
 from mailfilter.config import loading
 from mailfilter.errors import printable
+from mailfilter.label import Label
+from mailfilter.mailboxes.labels import label_of
 from mailfilter.operations.model import LiveModel, live_model
+from mailfilter.training.receipt import Input
 
 
 def settings_of(args: argparse.Namespace) -> config.Settings:
@@ -40,8 +43,21 @@ class _Labelled(argparse.Action):
         values: object,
         option: str | None = None,
     ) -> None:
-        paths = values if isinstance(values, list) else [values]
-        namespace.inputs = [*namespace.inputs, *((path, self.const) for path in paths)]
+        assert isinstance(values, list)
+        namespace.inputs = [*namespace.inputs, *_inputs(values, self.const)]
+
+
+def _inputs(paths: list[Path], label: Label | None) -> list[Input]:
+    """In `--ham Inbox spam.mbox rows.csv`, the last two carry their own labels. If any further
+    path does not, they all came from a shell pattern.
+    """
+    if label is None:
+        return [Input(path, None) for path in paths]
+    first, *rest = paths
+    if all(label_of(path.name) or path.suffix.lower() in (".csv", ".tsv") for path in rest):
+        return [Input(first, label), *(Input(path, None) for path in rest)]
+    # The name of a message is its subject, and says nothing.
+    return [Input(path, label, from_pattern=path.suffix.lower() != ".eml") for path in paths]
 
 
 def add_labelled_paths(parser: argparse.ArgumentParser) -> None:
@@ -51,9 +67,10 @@ def add_labelled_paths(parser: argparse.ArgumentParser) -> None:
             f"--{label}",
             action=_Labelled,
             const=label,
+            nargs="+",
             type=Path,
             metavar="PATH",
-            help=f"a mailbox, folder or message that is {label}; may be repeated",
+            help=f"mailboxes, folders or messages that are {label}; may be repeated",
         )
     parser.add_argument(
         "paths",

@@ -9,7 +9,6 @@ from mailfilter.cli.common import add_labelled_paths, settings_of, warn
 from mailfilter.cli.progress import progress_bar
 from mailfilter.mailboxes import require_paths
 from mailfilter.state import write_private
-from mailfilter.training.receipt import Input
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,12 +37,13 @@ def run(args: argparse.Namespace) -> int:
     from mailfilter.evaluation import report  # scikit-learn is slow to import
     from mailfilter.operations.evaluating import evaluate
 
-    settings, inputs = settings_of(args), [Input(path, label) for path, label in args.inputs]
+    settings, inputs = settings_of(args), args.inputs
     require_paths([given.path for given in inputs] + ([args.html.parent] if args.html else []))
     with progress_bar() as progress:
         evaluation = evaluate(settings, args.recipe or ["default"], inputs, args.suspects, progress)
     for receipt in evaluation.receipts:
-        for reason, count in receipt.skipped.items():
+        left_out = [(reason, count) for (_, reason), count in receipt.left_out.items()]
+        for reason, count in [*receipt.skipped.items(), *left_out]:
             warn(f"{receipt.input.path}: {count} skipped: {reason}")
     results = evaluation.results
     texts = (

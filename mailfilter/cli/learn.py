@@ -25,8 +25,7 @@ def run(args: argparse.Namespace) -> int:
         raise UserError(
             "name something to learn, such as: mailfilter learn --ham Inbox.mbox --spam Junk.mbox"
         )
-    inputs = [Input(path, label) for path, label in args.inputs]
-    return teach_and_report(settings_of(args), inputs, args.force)
+    return teach_and_report(settings_of(args), args.inputs, args.force)
 
 
 def teach_and_report(settings: Settings, inputs: list[Input], force: bool = False) -> int:

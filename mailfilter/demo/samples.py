@@ -4,7 +4,8 @@ import random
 import time
 from email.utils import formatdate
 
-from mailfilter.mailboxes import Label, mbox
+from mailfilter.label import Label
+from mailfilter.mailboxes import mbox
 
 _SENDERS: dict[Label, str] = {
     "ham": "office|treasurer|workshop|library|allotments|rota|support|choir|archive|build",

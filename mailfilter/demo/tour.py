@@ -18,7 +18,7 @@ from aiosmtpd.smtp import Envelope
 
 from mailfilter.demo import samples
 from mailfilter.errors import UserError, printable
-from mailfilter.mailboxes import LABELS
+from mailfilter.label import LABELS
 from mailfilter.processes import python_module
 from mailfilter.service.control import ask_daemon
 from mailfilter.state import State

@@ -35,7 +35,10 @@ def through_us(postfix: Postfix, placement: Placement, settings: Settings) -> It
             text = f"the filter at {address} takes no mail: {reply}"
             yield Finding("FAIL", "mail path", text, _SEE_LOGS)
             return
+    fronts = wiring.fronts(postfix, settings)
     for entrance in wiring.entrances(postfix, settings) if placement == "before-queue" else ():
+        if any("speed_adjust" in postfix.value(front, "smtpd_proxy_options") for front in fronts):
+            continue  # it would come to us only with a whole message
         before = _probes_seen(settings)
         reply = _begin_mail(
             Address(entrance.host or "127.0.0.1", entrance.port or 25), "postmaster"

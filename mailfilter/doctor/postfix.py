@@ -9,7 +9,7 @@ from mailfilter.doctor import path
 from mailfilter.doctor.finding import Finding
 from mailfilter.errors import UserError
 from mailfilter.mta import wiring
-from mailfilter.mta.losses import losses, remedy
+from mailfilter.mta.losses import losses, remedy, size_limit, unlistable
 from mailfilter.mta.placements import Placement, takes_outsiders
 from mailfilter.mta.postfix import Postfix
 from mailfilter.mta.record import Record
@@ -32,20 +32,31 @@ def lines_and_path(settings: Settings, settings_file: Path | None) -> Iterator[F
     except UserError:
         yield Finding("note", "Postfix", "its settings cannot be read, so they are not checked")
         postfix = None
+    try:
+        displaced = (Record.read(settings_file) if settings_file else Record()).displaced
+    except UserError as error:
+        yield Finding("FAIL", "Postfix", *str(error).split("; ", 1))
+        return
+    if postfix and wiring.settings_as_wired(postfix, settings, displaced) != settings:
+        text = (
+            "its lines have the ports that `listen` and `upstream` had before, so mail is deferred"
+        )
+        yield Finding("FAIL", "Postfix", text, f"sudo {command_line('connect')}")
+        return
     placement = postfix and wiring.wired_as(postfix, settings)
     if not postfix or not placement:
         if postfix and not takes_outsiders(settings):
             text = f"it hands no mail to port {settings.listen.port} yet, so none is filtered"
             yield Finding("note", "Postfix", f"{text}; run: sudo {command_line('connect')}")
         return
-    problems = list(_problems(postfix, placement, settings, settings_file))
+    problems = list(_problems(postfix, placement, settings, displaced))
     if not any(problem.outcome == "FAIL" for problem in problems):
         problems += path.through_us(postfix, placement, settings)
     yield from problems or [Finding("ok", "Postfix", _HOW[placement])]
 
 
 def _problems(
-    postfix: Postfix, placement: Placement, settings: Settings, settings_file: Path | None
+    postfix: Postfix, placement: Placement, settings: Settings, displaced: wiring.Displaced
 ) -> Iterator[Finding]:
     connect = f"sudo {command_line('connect', '--placement', placement)}"
     if placement == "after-queue" and may_reject(settings):
@@ -60,8 +71,7 @@ def _problems(
             yield Finding("FAIL", "Postfix", text, connect)
             return
     try:
-        record = Record.read(settings_file) if settings_file else Record()
-        bare = wiring.without_filter(postfix, settings, record.displaced)
+        bare = wiring.without_filter(postfix, settings, displaced)
         wanted, _ = wiring.with_filter(bare, placement, settings)
     except UserError as error:
         yield Finding("note", "Postfix", f"its lines are not the shipped ones: {error}")
@@ -77,6 +87,21 @@ def _problems(
         if service.key not in present
         or postfix.value(present[service.key], name) != postfix.expanded(value)
     }
+    smtpd, sites = wiring.behind(postfix, settings), wiring.fronts(bare, settings)[0].options
+    if placement == "before-queue" and smtpd:
+        copies = {name for name in displaced.copied if name in smtpd.options}
+        if stale := (copies - wanted[-1].options.keys()) | (lacking & sites.keys()):
+            text = (
+                f"{', '.join(sorted(stale))} on port 25 has changed, but not on the smtpd behind us"
+            )
+            yield Finding("FAIL", "Postfix", text, connect)
+            lacking -= stale
+    if unknown := unlistable(bare, placement, settings):
+        yield Finding("note", "Postfix", unknown)
+    if placement != "after-queue" and settings.limits.message_size < size_limit(bare, settings):
+        yield Finding(
+            "note", "Postfix", "it takes larger mail than limits.message_size lets through"
+        )
     if lacking:
         yield _cost_of_lacking(lacking, postfix, bare, settings)._replace(fix=connect)
     if len(present) < len(postfix.services):

@@ -26,6 +26,7 @@ from mailfilter.progress import silently
 from mailfilter.state import State
 from mailfilter.training.inputs import teach_inputs
 from mailfilter.training.receipt import Input, Intent, Receipt
+from mailfilter.training.remarks import add_remarks
 from mailfilter.training.trainer import rebuild, training
 
 _NICENESS = 5  # mail comes first, but on a busy host a lower priority would starve learning
@@ -50,6 +51,7 @@ def run(settings: Settings, paths: list[Path]) -> list[Receipt]:
         for group in groups.values():
             results += _teach(db, state, group, settings)
         rebuild(db, settings, silently)
+        add_remarks(db, [receipt for _, receipt in results], settings)
         if any(receipt.tally.counts["forgotten"] for _, receipt in results):
             database.purge(db, lambda: log("forget_waits", cause="a command is still reading"))
         _file_all(db, state, results)
@@ -103,7 +105,13 @@ def _teach(
 def _receipts(db: Database, state: State, group: list[Drop], settings: Settings) -> list[Receipt]:
     first = group[0]
     inputs = [
-        Input(drop.path, _intent(state, drop.origin), True, drop.place, drop.last_example)
+        Input(
+            drop.path,
+            _intent(state, drop.origin),
+            dropped=True,
+            place=drop.place,
+            stalled_at=drop.last_example,
+        )
         for drop in group
     ]
     if first.batch and batches.is_undone(db, first.batch):

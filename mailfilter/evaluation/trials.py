@@ -10,7 +10,8 @@ from sklearn.pipeline import Pipeline
 
 from mailfilter.errors import UserError
 from mailfilter.examples import Database, labels, texts
-from mailfilter.mailboxes import Found, Label
+from mailfilter.label import Label
+from mailfilter.mailboxes import Found
 from mailfilter.message.canonical import canonical, identity
 from mailfilter.message.features import features
 from mailfilter.message.parse import parse

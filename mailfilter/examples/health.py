@@ -18,6 +18,7 @@ _INCOMPLETE = {
     "batches are missing": "SELECT batch FROM teachings EXCEPT SELECT id FROM batches",
     "all examples are gone": """
         SELECT 1 FROM batches WHERE kind = 'learn' AND NOT undone
+        AND summary NOT LIKE '0 new, 0 duplicate, 0 relabelled%'
         AND NOT EXISTS (SELECT 1 FROM examples)
         AND id > (SELECT coalesce(max(id), 0) FROM batches WHERE kind = 'forget')
     """,

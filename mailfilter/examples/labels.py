@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mailfilter.examples import Database
-from mailfilter.mailboxes import Label
+from mailfilter.label import Label
 
 _LAST_FIRST = "ORDER BY place DESC, batch DESC LIMIT 1"
 _LABEL_WITHOUT_BATCH = (

@@ -1,9 +1,6 @@
 """The schema of examples.db, as the steps that led to it. Released steps never change."""
 
-from collections import defaultdict
-
-from mailfilter.examples import Database, labels, texts
-from mailfilter.message.canonical import canonical, identity
+from mailfilter.examples import Database
 
 _FIRST_SCHEMA = """
     CREATE TABLE examples (
@@ -74,7 +71,11 @@ def _to_version_1(db: Database) -> None:
 
 def _to_version_2(db: Database) -> None:
     _run(db, _PLACES_AND_TEACHERS)
-    _renew_identities(db)  # on some Pythons, release 0.1.0 got a few of them wrong
+    if db.execute("SELECT 1 FROM examples").fetchone():
+        from mailfilter.examples import renewing  # it reads mail, which takes long to import
+
+        renewing.renew_texts(db)
+        renewing.renew_identities(db)
 
 
 STEPS = (_to_version_1, _to_version_2)
@@ -98,34 +99,3 @@ def migrate(db: Database) -> None:
 def _run(db: Database, script: str) -> None:
     for statement in script.split(";\n"):  # `executescript` would commit
         db.execute(statement)
-
-
-def _renew_identities(db: Database) -> None:
-    """Name each example as this release would. Those that prove to be one message are merged."""
-    stored = dict(db.execute("SELECT id, identity FROM examples ORDER BY id"))
-    namesakes = defaultdict(list)
-    for example in stored:
-        namesakes[identity(canonical(texts.text_of(db, example)))].append(example)
-    renamed = []
-    for name, (kept, *others) in namesakes.items():
-        for other in others:
-            _merge(db, other, kept)
-        if stored[kept] != name:
-            renamed.append((name, kept))
-    # In two passes, since one example's new name may be another's old one.
-    db.executemany("UPDATE examples SET identity = id WHERE id = ?", [row[1:] for row in renamed])
-    db.executemany("UPDATE examples SET identity = ? WHERE id = ?", renamed)
-
-
-def _merge(db: Database, other: int, kept: int) -> None:
-    """`other` was stored later, so within one batch its label is the last."""
-    both = {"other": other, "kept": kept}
-    db.execute("UPDATE OR REPLACE teachings SET example = :kept WHERE example = :other", both)
-    db.execute("UPDATE drops SET last_example = :kept WHERE last_example = :other", both)
-    db.execute(
-        "UPDATE examples SET is_mail = (SELECT max(is_mail) FROM examples "
-        "WHERE id IN (:kept, :other)) WHERE id = :kept",
-        both,
-    )
-    db.execute("DELETE FROM examples WHERE id = ?", (other,))
-    labels.settle(db, kept)

@@ -1,10 +1,11 @@
 """Examples as messages: find one, add one, and read its text."""
 
 import zlib
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from mailfilter.examples import Database
-from mailfilter.mailboxes import Label
+from mailfilter.label import Label
 
 _COMPRESSION = 2  # higher levels cost twice the time for a tenth less space
 
@@ -32,6 +33,17 @@ def add(db: Database, identity: bytes, raw: bytes, label: Label, is_mail: bool) 
     example = db.execute("INSERT INTO examples VALUES (NULL, ?, ?, ?, 0)", row).lastrowid or 0
     db.execute("INSERT INTO texts VALUES (?, ?)", (example, zlib.compress(raw, _COMPRESSION)))
     return example
+
+
+def replace_text(db: Database, example: int, raw: bytes) -> None:
+    db.execute(
+        "UPDATE texts SET raw = ? WHERE example = ?", (zlib.compress(raw, _COMPRESSION), example)
+    )
+
+
+def latest(db: Database, label: Label, count: int) -> Iterator[bytes]:
+    query = "SELECT id FROM examples WHERE label = ? AND is_mail ORDER BY id DESC LIMIT ?"
+    return (text_of(db, example) for (example,) in db.execute(query, (label, count)).fetchall())
 
 
 def mark_as_mail(db: Database, example: int) -> None:

@@ -42,13 +42,13 @@ class Intake:
         self.counters = counters
         self.lane = Lane()
 
-    async def decide(self, start: bytes, arrival: Arrival) -> Decision:
-        """`start` is the message, or at least its first READ_LIMIT bytes. Never raises."""
+    async def decide(self, raw: bytes, arrival: Arrival) -> Decision:
+        """`raw` is the message or its excerpt. Never raises."""
 
         def work() -> Decision:
-            return screen(start, arrival.envelope, self.scorer, self.settings)
+            return screen(raw, arrival.envelope, self.scorer, self.settings)
 
-        return work() if len(start) <= _SMALL else await self.lane.run(work)
+        return work() if len(raw) <= _SMALL else await self.lane.run(work)
 
     def record(self, arrival: Arrival, decision: Decision | None, outcome: Outcome) -> None:
         """Call once for each message, however it ended, even before there was a decision."""

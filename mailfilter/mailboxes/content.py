@@ -1,46 +1,33 @@
 """Tell what a file is by its content, and read it: a message, an mbox, a table or an archive."""
 
-import bz2
-import gzip
 import io
-import lzma
 import re
 import stat
 import tarfile
 import zipfile
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
-from typing import IO, Any
+from typing import IO
 
-from mailfilter.mailboxes import mbox, table
+from mailfilter.mailboxes import foreign, mbox, streams, table
 from mailfilter.mailboxes.items import Found, Item, Skipped, Unreadable
-from mailfilter.mailboxes.labels import Label, is_trash, label_of
+from mailfilter.mailboxes.labels import LABEL_OF_ROLE, Role, decoded, role_of, within
 from mailfilter.mailboxes.stores import (
     DELETED,
     MAILDIR_FOLDERS,
+    GmailLabels,
     as_stored,
     is_bookkeeping,
     is_one_message,
     is_trashed_in_maildir,
 )
-from mailfilter.message.canonical import HEADER_LIMIT, READ_LIMIT, split_header, without_envelope
+from mailfilter.mailboxes.streams import pieces_of, stream_of
+from mailfilter.message.excerpt import START_LIMIT, Excerpt
+from mailfilter.message.header import HEADER_LIMIT, has_only_cr, split_header, without_envelope
 
 NESTING_LIMIT = 4
-_COMPRESSED: dict[bytes, Callable[[Any], Any]] = {
-    b"\x1f\x8b\x08": gzip.open,
-    b"BZh9": bz2.open,
-    b"\xfd7zXZ\0": lzma.open,
-}
-_DAMAGE = (
-    EOFError,
-    zlib.error,
-    lzma.LZMAError,
-    tarfile.TarError,
-    zipfile.BadZipFile,
-    NotImplementedError,
-)
+_DAMAGE = (*streams.DAMAGE, tarfile.TarError, zipfile.BadZipFile, NotImplementedError)
 _MAIL_FIELD = re.compile(
     rb"^(?:from|to|subject|date|received|return-path|message-id|mime-version|content-type)[ \t]*:",
     re.IGNORECASE | re.MULTILINE,
@@ -49,10 +36,10 @@ _EMLX = re.compile(rb"(\d{1,10}) *\n(?=[!-9;-~]+:)")
 _NOT_MAIL = (
     "not mail, a mailbox, or a CSV file in Unicode or Windows-1252 with columns such as IsSpam,Text"
 )
-_OTHER_FORMATS = {
-    b"!BDN": "an Outlook PST file; convert it with readpst",
-    b"\xd0\xcf\x11\xe0": "an Outlook or Excel file; save it as .eml or CSV",
-}
+# Files that people keep beside their mail, and that no store keeps mail in.
+_NEVER_MAIL = re.compile(
+    r"(?i).*\.(?:pdf|jpe?g|png|gif|svg|webp|heic|docx?|xlsx?|pptx?|od[tsp]|ics|vcf|mp[34]|md|css|js)"
+)
 
 
 class TooLarge(Exception):
@@ -65,10 +52,11 @@ class Budget:
 
     left: int
 
-    def spend(self, count: int) -> None:
-        self.left -= count
+    def spend(self, piece: bytes) -> bytes:
+        self.left -= len(piece)
         if self.left < 0:
             raise TooLarge
+        return piece
 
 
 @dataclass(frozen=True)
@@ -79,41 +67,22 @@ class Place:
     budget: Budget
     name: str = ""
     folder: str = ""
-    label: Label | None = None
-    folder_label: Label | None = None
-    in_trash: bool = False
+    role: Role | None = None
+    folder_role: Role | None = None  # without what its own name says
     nesting: int = 0
 
-    def enter(self, name: str) -> "Place":
+    def enter(self, name: str, marked: Role | None = None) -> "Place":
+        """`marked` is the role that its store gives it."""
+        role = within(self.role, marked or role_of(name))
         return replace(
             self,
             source=f"{self.source}/{name}" if self.name else self.source,
             name=name,
             folder=self.name,
-            label=label_of(name) or self.label,
+            role=role,
             # A message in a folder is often saved under its subject, which says nothing.
-            folder_label=self.label if self.name else label_of(name),
-            in_trash=self.in_trash or (bool(self.name) and is_trash(name)),
+            folder_role=self.role if self.name else role,
         )
-
-
-class _Stream(io.RawIOBase):
-    """A stream whose start has been read already; what follows is charged to a budget."""
-
-    def __init__(
-        self, start: bytes, rest: IO[bytes], spend: Callable[[int], None] | None = None
-    ) -> None:
-        self._start, self._rest, self._spend = io.BytesIO(start), rest, spend
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._start.read(len(buffer)) or self._rest.read(len(buffer))
-        if self._spend:
-            self._spend(len(data))
-        buffer[: len(data)] = data
-        return len(data)
 
 
 def read_file(file: IO[bytes], place: Place) -> Iterator[Item]:
@@ -129,34 +98,47 @@ def read_file(file: IO[bytes], place: Place) -> Iterator[Item]:
 
 
 def _by_content(file: IO[bytes], place: Place) -> Iterator[Item]:
-    start = file.read(READ_LIMIT)
+    start = file.read(START_LIMIT)
     single = is_one_message(place.name, place.folder)
-
-    def whole() -> IO[bytes]:
-        return io.BufferedReader(_Stream(start, file))
+    pieces = pieces_of(file, start)
+    if has_only_cr(start) and b"\0" not in start[:512] and not streams.decompressor(start):
+        start, pieces = start.replace(b"\r", b"\n"), (p.replace(b"\r", b"\n") for p in pieces)
 
     if not start.strip() and not (single and start):
         yield Skipped(place.source, "the file is empty")
-    elif opener := next((o for magic, o in _COMPRESSED.items() if start.startswith(magic)), None):
-        inner = replace(place, name=re.sub(r"\.(?:gz|bz2|xz)$", "", place.name))
-        yield from _unpacked(opener(whole()), inner)
+    elif opener := streams.decompressor(start):
+        inner = replace(place, name=re.sub(r"\.(?:gz|bz2|xz|zst)$", "", place.name))
+        yield from _unpacked(opener(stream_of(pieces)), inner)
     elif start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         yield from _zip(file, start, place)
     elif start[257:262] == b"ustar":
-        yield from _tar(whole(), place)
+        yield from _tar(stream_of(pieces), place)
+    elif store := foreign.foreign_store(place.name, start):
+        raise Unreadable(store)
     elif _starts_as_mbox(start) and not (single and place.folder in MAILDIR_FOLDERS):
-        yield from _mbox(whole(), place)
+        yield from _mbox(stream_of(pieces), place)
     elif (emlx := _EMLX.match(start)) and _is_mail(start[emlx.end() :]):  # Apple Mail's own files
-        yield _message(start[emlx.end() :][: int(emlx[1])], place)
+        yield _message(_excerpt(pieces, emlx.end(), int(emlx[1])), place)
     elif (single and b"\0" not in start[:512]) or _is_lone_message(start, place):
-        yield _message(start, place)
+        yield _message(_excerpt(pieces), place)
     elif layout := table.layout_of(start):
-        yield from table.read_table(whole(), layout, place.source, place.label)
+        label = LABEL_OF_ROLE.get(place.role)
+        yield from table.read_table(stream_of(pieces), layout, place.source, label)
     elif mbox.has_separator(start):  # it starts in mid-message, like the rest of a stalled copy
-        yield from _mbox(whole(), place)
+        yield from _mbox(stream_of(pieces), place)
+    elif foreign.is_office_file(start):
+        yield Skipped(place.source, "an Outlook or Excel file; save it as .eml or CSV")
     else:
-        causes = (text for magic, text in _OTHER_FORMATS.items() if start.startswith(magic))
-        yield Skipped(place.source, next(causes, _NOT_MAIL))
+        yield Skipped(place.source, _NOT_MAIL, may_be_mail=not _NEVER_MAIL.fullmatch(place.name))
+
+
+def _excerpt(pieces: Iterator[bytes], skip: int = 0, length: int = 2**63) -> bytes:
+    excerpt = Excerpt()
+    for piece in pieces:
+        piece, skip = piece[skip:][:length], 0
+        excerpt.add(piece)
+        length -= len(piece)
+    return excerpt.finish()
 
 
 def _starts_as_mbox(start: bytes) -> bool:
@@ -175,31 +157,33 @@ def _is_mail(start: bytes) -> bool:
 
 
 def _message(raw: bytes, place: Place) -> Item:
-    message = Found(
-        place.source, without_envelope(raw), place.folder_label, in_trash=place.in_trash
-    )
+    folder = place.source.rpartition("/")[0]
+    if place.folder in MAILDIR_FOLDERS:
+        folder = folder.rpartition("/")[0]
+    message = Found(place.source, without_envelope(raw), place.folder_role, decoded(folder))
     trashed = is_trashed_in_maildir(place.name, place.folder)
     return Skipped(place.source, DELETED, deleted=message) if trashed else message
 
 
 def _mbox(file: IO[bytes], place: Place) -> Iterator[Item]:
-    messages = mbox.split(file.read)
+    messages, gmail = mbox.split(file.read), GmailLabels()
     if next(messages).strip():
         yield Skipped(place.source, "the file starts in the middle of a message")
     for number, raw in enumerate(messages, 1):
         if is_one_message(place.name, place.folder) and number == 1:
             yield _message(raw, place)
         else:
-            yield as_stored(
-                Found(f"{place.source}:{number}", raw, place.label, in_trash=place.in_trash)
-            )
+            message = Found(f"{place.source}:{number}", raw, place.role, decoded(place.source))
+            yield as_stored(message, gmail)
+    if problem := gmail.problem():
+        yield Skipped(place.source, problem, failure=True, about_labels=True)
 
 
 def _unpacked(file: IO[bytes], place: Place, charged: bool = True) -> Iterator[Item]:
     if place.nesting >= NESTING_LIMIT:
         raise Unreadable(f"archives are nested over {NESTING_LIMIT} deep; unpack it first")
-    metered = io.BufferedReader(_Stream(b"", file, place.budget.spend if charged else None))
-    return read_file(metered, replace(place, nesting=place.nesting + 1))
+    pieces = map(place.budget.spend, pieces_of(file)) if charged else pieces_of(file)
+    return read_file(stream_of(pieces), replace(place, nesting=place.nesting + 1))
 
 
 def _member(archive: Place, path: str) -> Place | None:
@@ -231,7 +215,7 @@ def _tar(file: IO[bytes], archive: Place) -> Iterator[Item]:
 
 
 def _zip(file: IO[bytes], start: bytes, archive: Place) -> Iterator[Item]:
-    if len(start) < READ_LIMIT:
+    if len(start) < START_LIMIT:
         file = io.BytesIO(start)
     elif archive.nesting or not file.seekable():
         raise Unreadable(
@@ -241,6 +225,8 @@ def _zip(file: IO[bytes], start: bytes, archive: Place) -> Iterator[Item]:
         if {"[Content_Types].xml", "mimetype"} & set(zipped.namelist()):
             yield Skipped(archive.source, "a spreadsheet or other office file; save it as CSV")
             return
+        if any("com.microsoft.__Messages/" in name for name in zipped.namelist()):
+            raise Unreadable(foreign.OUTLOOK_FOR_MAC)
         if sum(member.file_size for member in zipped.infolist()) > archive.budget.left:
             raise TooLarge
         for member in zipped.infolist():

@@ -2,17 +2,22 @@
 
 from dataclasses import dataclass
 
-from mailfilter.mailboxes.labels import Label
+from mailfilter.label import Label
+from mailfilter.mailboxes.labels import LABEL_OF_ROLE, Role
 
 
 @dataclass(frozen=True, slots=True)
 class Found:
     source: str
-    raw: bytes  # at most READ_LIMIT bytes
-    label: Label | None = None  # what the row, or the nearest folder with a plain name, says
-    default: Label | None = None  # for when neither `label` nor the user says anything
+    raw: bytes  # an excerpt, if it is large
+    role: Role | None = None  # of its row, Gmail label or folder
+    folder: str = ""  # for the receipt
+    default: Label | None = None  # for when neither its role nor the user says anything
     from_table: bool = False
-    in_trash: bool = False
+
+    @property
+    def label(self) -> Label | None:
+        return LABEL_OF_ROLE.get(self.role)
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +26,8 @@ class Skipped:
     reason: str
     failure: bool = False  # the user meant this to be read, and it could not be
     deleted: Found | None = None  # a message that its store marks so; it can still be forgotten
+    may_be_mail: bool = False  # too many of these are a failure
+    about_labels: bool = False  # the messages were read; only their labels are in doubt
 
 
 Item = Found | Skipped

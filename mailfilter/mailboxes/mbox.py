@@ -10,7 +10,8 @@ import re
 import time
 from collections.abc import Callable, Iterator
 
-from mailfilter.message.canonical import HEADER_LIMIT, READ_LIMIT, split_header
+from mailfilter.message.excerpt import START_LIMIT, Excerpt
+from mailfilter.message.header import HEADER_LIMIT, split_header
 
 _FIELD = rb"[!-9;-~]{1,100}[ \t]{0,20}:"
 _USUAL_FIELD = (
@@ -40,7 +41,7 @@ def has_separator(data: bytes) -> bool:
 
 
 def split(read: Callable[[int], bytes]) -> Iterator[bytes]:
-    """Yield what stands before the first `From ` line, then each message, cut at READ_LIMIT."""
+    """Yield what stands before the first `From ` line, then each message or its excerpt."""
     window = _Window(read)
     window.fill(_LONGEST_SEPARATOR)
     if first := re.match(rb"\n(?:\xef\xbb\xbf)?\s*From [^\n]*\n", window.data):
@@ -72,22 +73,24 @@ class _Window:
 
 def _next_message(window: _Window) -> tuple[bytes, bool]:
     """Return the message at the start of the window, and whether another follows."""
-    window.fill(READ_LIMIT + _LONGEST_SEPARATOR)
+    window.fill(START_LIMIT + _LONGEST_SEPARATOR)
     data = window.data
     found = _SEPARATOR.search(data)
     position = _declared_end(window, found.start() if found else len(data))
-    message = None
+    excerpt, begin = Excerpt(), 1
     while not (found := _SEPARATOR.search(data, position)) and not window.at_end:
-        message = message or bytes(data[1 : READ_LIMIT + 1])
-        window.drop(len(data) - _LONGEST_SEPARATOR)
+        settled = len(data) - _LONGEST_SEPARATOR
+        excerpt.add(bytes(data[begin:settled]))
+        window.drop(settled)
         window.fill(_CHUNK)
-        position = 0
-    if message is None:
-        message = bytes(data[1 : min(found.start() + 1 if found else len(data), READ_LIMIT + 1)])
-        for empty_line in (b"\r\n", b"\n"):  # the one before a separator is the mbox's
-            if message.endswith(b"\n" + empty_line):
-                message = message.removesuffix(empty_line)
-                break
+        position = begin = 0
+    rest = bytes(data[begin : found.start() + 1 if found else len(data)])
+    for empty_line in (b"\r\n", b"\n"):  # the one before a separator is the mbox's
+        if rest.endswith(b"\n" + empty_line):
+            rest = rest.removesuffix(empty_line)
+            break
+    excerpt.add(rest)
+    message = excerpt.finish()
     if found:
         window.drop(found.end() - 1)
     return message, bool(found)

@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 
 from mailfilter.mailboxes.items import Found, Item, Skipped
-from mailfilter.mailboxes.labels import is_trash, label_of
-from mailfilter.message.canonical import HEADER_LIMIT
+from mailfilter.mailboxes.labels import Role, is_known_gmail_label, role_of
 from mailfilter.message.decoding import decode_field
+from mailfilter.message.header import HEADER_LIMIT
 
 MAILDIR_FOLDERS = ("cur", "new")
 # Such a message has often been moved to Junk, so it must not count as what it was.
@@ -14,9 +14,9 @@ DELETED = "deleted in the mail client"
 
 _INDEX_FILE = re.compile(
     r"dovecot[-.](?:index|list\.index|mailbox\.log|uid|keywords|acl|attributes|shared|quota).*"
-    r"|courier(?:imap|pop3)\w*|subscriptions|maildirfolder|maildirsize|table_of_contents"
+    r"|cyrus\.(?:cache|header|index|seen|squat|annotations|expunge)|courier(?:imap|pop3)\w*|subscriptions|maildirfolder|maildirsize|table_of_contents"
     r"|.*\.(?:msf|plist|emlxpart|lock)|\._.*|\.(?!.*\.eml$).*|Thumbs\.db|desktop\.ini"
-    r"|(?:msgFilterRules|popstate|rules)\.dat|(?:filterlog|junklog|archive_browser)\.html",
+    r"|folderCache\.json|(?:msgFilterRules|popstate|rules)\.dat|(?:filterlog|junklog|archive_browser)\.html",
     re.DOTALL,
 )
 _INDEX_FOLDERS = (".imap", ".notmuch", ".git", "__MACOSX", "courierimapkeywords")
@@ -51,7 +51,7 @@ def is_trashed_in_maildir(name: str, folder: str) -> bool:
     return folder in MAILDIR_FOLDERS and "T" in name.partition(":2,")[2]
 
 
-def as_stored(message: Found) -> Item:
+def as_stored(message: Found, gmail: "GmailLabels") -> Item:
     """Apply what an mbox's writer noted in the header of one of its messages."""
     end = _HEADER_END.search(message.raw, 0, HEADER_LIMIT)
     header = b"\n" + message.raw[: end.start() if end else HEADER_LIMIT]
@@ -62,11 +62,33 @@ def as_stored(message: Found) -> Item:
     if _DELETION_MARK.search(header):
         return Skipped(message.source, DELETED, deleted=message)
     if found := _GMAIL_LABELS.search(header):
-        names = [
-            name.strip()
-            for name in decode_field(found[1][:2000].decode("latin-1").strip()).split(",")
-        ]
-        label = "spam" if any(label_of(name) == "spam" for name in names) else message.label
-        in_trash = message.in_trash or any(map(is_trash, names))
-        return replace(message, label=label, default="ham", in_trash=in_trash)
+        return gmail.apply(message, decode_field(found[1][:2000].decode("latin-1").strip()))
     return message
+
+
+class GmailLabels:
+    """Of one export. They are in the language of its owner."""
+
+    def __init__(self) -> None:
+        self._is_understood = False
+        self._has_others = False
+
+    def apply(self, message: Found, field: str) -> Found:
+        names = [name.strip().strip('"') for name in field.split(",")]
+        by_role = {role_of(name): name for name in names}
+        self._is_understood |= any(map(is_known_gmail_label, names))
+        ranked: tuple[Role, ...] = ("junk", "unclear", "drafts", "trash", "quarantine", "doubtful")
+        for role in ranked:
+            if role in by_role:
+                folder = f"{message.folder}, label {by_role[role]}"
+                return replace(message, role=role, folder=folder, default="ham")
+        self._has_others |= bool(field)
+        return replace(message, default="ham")
+
+    def problem(self) -> str | None:
+        if self._is_understood or not self._has_others:
+            return None
+        return (
+            "its Gmail labels are in a language that mailfilter does not know, so Spam and Trash "
+            "cannot be told from the rest; set Gmail to English, and export again"
+        )

@@ -10,10 +10,12 @@ from email.parser import HeaderParser
 from itertools import islice, product
 from typing import IO
 
+from mailfilter.label import Label
 from mailfilter.mailboxes.items import Found, Item, Skipped, Unreadable
-from mailfilter.mailboxes.labels import Label
-from mailfilter.message.canonical import READ_LIMIT, split_header
+from mailfilter.mailboxes.labels import Role
 from mailfilter.message.decoding import decode_field
+from mailfilter.message.excerpt import START_LIMIT
+from mailfilter.message.header import split_header
 
 # In order of preference, without case, spaces or punctuation.
 _LABEL_COLUMNS = (
@@ -30,6 +32,7 @@ _VALUES: dict[str, Label] = {
     **dict.fromkeys(("spam", "junk", "1", "true", "yes", "y"), "spam"),
     **dict.fromkeys(("ham", "not spam", "non-spam", "0", "false", "no", "n"), "ham"),
 }
+_ROLES: dict[Label | None, Role | None] = {"ham": "ham", "spam": "junk", None: None}
 EXPORT_COLUMNS = ("Label", "Subject", "Text")
 _TITLE_ROWS = 20
 _ROW_LIMIT = 16 * 2**20  # characters
@@ -131,19 +134,21 @@ def _item(cells: list[str], layout: Layout, source: str, named: Label | None) ->
     if layout.text == layout.width - 1:  # typed by hand: commas in the last column, unquoted
         cells = [*cells[: layout.text], layout.delimiter.join(filter(None, cells[layout.text :]))]
     elif any(cells[layout.width :]):
-        return Skipped(source, "more cells than the header has; put the text in quotes")
+        return Skipped(
+            source, "more cells than the header has; put the text in quotes", may_be_mail=True
+        )
     cells = [cell.strip() for cell in cells] + [""] * layout.width
     label = named
     if layout.label is not None:
         label = _VALUES.get(re.sub(r"[.,]0+$", "", cells[layout.label].lower().lstrip("'")))
         if label is None:
-            return Skipped(source, "the label is none of spam, ham, 1, 0")
+            return Skipped(source, "the label is none of spam, ham, 1, 0", may_be_mail=True)
     subject = "" if layout.subject is None else " ".join(cells[layout.subject][:1000].split())
     if not subject and not cells[layout.text]:
         return Skipped(source, "no text")
     header = f"Subject: {Header(subject, 'utf-8').encode()}\n" if subject else ""
     raw = f"{header}Content-Type: text/plain; charset=utf-8\n\n{cells[layout.text]}\n"
-    return Found(source, raw.encode(errors="replace")[:READ_LIMIT], label, from_table=True)
+    return Found(source, raw.encode(errors="replace")[:START_LIMIT], _ROLES[label], from_table=True)
 
 
 def as_row(label: str, raw: bytes) -> tuple[str, str, str]:

@@ -4,16 +4,24 @@ import os
 import stat
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mailfilter.errors import UserError
 from mailfilter.mailboxes.content import Budget, Place, TooLarge, read_file
 from mailfilter.mailboxes.items import Item, Skipped
+from mailfilter.mailboxes.special_use import SpecialUse
 from mailfilter.mailboxes.stores import is_bookkeeping
 
 NO_PERMISSION = "no permission to read it"
 _DEPTH_LIMIT = 50
+
+
+@dataclass(frozen=True)
+class _Way:
+    follow_links: bool
+    uses: SpecialUse
+    above: tuple[int, ...] = ()  # the inodes of the folders that we are in
 
 
 def require_paths(paths: list[Path]) -> None:
@@ -36,19 +44,19 @@ def read_path(
         if str(path) == "-":
             yield from read_file(sys.stdin.buffer, place.enter("-.eml"))
         else:
-            place = place.enter(os.path.basename(os.path.abspath(path)) or "/")
+            uses, absolute = SpecialUse(path), os.path.abspath(path)
+            place = place.enter(os.path.basename(absolute) or "/", uses.role_of(absolute))
             if labelled:
-                place = replace(place, label=None, folder_label=None)
-            yield from _entry(str(path), None, place, follow_links, ())
+                place = replace(place, role=None, folder_role=None)
+            yield from _entry(str(path), None, place, _Way(follow_links, uses))
     except TooLarge:
         cause = "it unpacks to more than limits.unpacked_size; raise that, or unpack it first"
         yield Skipped(str(path), cause, failure=True)
 
 
-def _entry(
-    name: str, folder: int | None, place: Place, follow: bool, above: tuple[int, ...]
-) -> Iterator[Item]:
+def _entry(name: str, folder: int | None, place: Place, way: _Way) -> Iterator[Item]:
     """Each entry is opened through its folder's descriptor, so none can be swapped for a link."""
+    follow = way.follow_links
     try:
         mode = os.stat(name, dir_fd=folder, follow_symlinks=follow).st_mode
         named_pipe = stat.S_ISFIFO(mode) and follow and folder is None  # as from `<(zcat ...)`
@@ -66,7 +74,7 @@ def _entry(
         return
     try:
         if stat.S_ISDIR(mode):
-            yield from _folder(descriptor, place, follow, above)
+            yield from _folder(descriptor, place, way)
         else:
             with open(descriptor, "rb", closefd=False) as file:
                 yield from read_file(file, place)
@@ -74,13 +82,17 @@ def _entry(
         os.close(descriptor)
 
 
-def _folder(descriptor: int, place: Place, follow: bool, above: tuple[int, ...]) -> Iterator[Item]:
+def _folder(descriptor: int, place: Place, way: _Way) -> Iterator[Item]:
     inode = os.fstat(descriptor).st_ino
-    if inode in above or len(above) > _DEPTH_LIMIT:
+    if inode in way.above or len(way.above) > _DEPTH_LIMIT:
         yield Skipped(place.source, "folders loop or are nested too deep")
         return
     with os.scandir(descriptor) as entries:
         names = sorted((entry.name, entry.is_dir(follow_symlinks=False)) for entry in entries)
+    way = replace(way, above=(*way.above, inode))
+    way.uses.enter(Path(place.source), [name for name, _ in names])
+    absolute = os.path.abspath(place.source)
     for name, is_folder in names:
         if not is_bookkeeping(name, place.source, is_folder):
-            yield from _entry(name, descriptor, place.enter(name), follow, (*above, inode))
+            marked = way.uses.role_of(f"{absolute}/{name}")
+            yield from _entry(name, descriptor, place.enter(name, marked), way)

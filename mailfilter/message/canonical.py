@@ -1,16 +1,19 @@
 """The form of a message that is the same in the proxy and in the mailbox it ends up in.
 
-Identity and features are both computed from this form alone, so two messages with one identity
-always score alike. It keeps the header fields that senders write and the start of the body.
+Identity and features are both computed from this form alone. It keeps the header fields that
+senders write, and the body as far as an excerpt has it.
 """
 
 import hashlib
 import re
 
-HEADER_LIMIT = 128 * 1024
-BODY_LIMIT = 512 * 1024
-# What a caller must hold of a message. Line ends may double its size, and one side adds headers.
-READ_LIMIT = 2 * (HEADER_LIMIT + BODY_LIMIT)
+from mailfilter.message.decoding import pieces_of_field
+from mailfilter.message.excerpt import excerpt_of
+from mailfilter.message.header import FIELD_VALUE, split_header, without_envelope
+from mailfilter.message.parts import FIELD_LIMIT
+from mailfilter.message.tags import untagged
+
+IDENTITY_LIMIT = 512 * 1024  # bytes of the body
 
 # A list of what to keep, because there is no end to what MTAs, milters and mail stores add.
 SENDER_FIELDS = (
@@ -21,11 +24,6 @@ SENDER_FIELDS = (
     "list-(?:id|unsubscribe|unsubscribe-post|subscribe|post|help|archive)|feedback-id|"
     "auto-submitted|disposition-notification-to|x-report-abuse|x-complaints-to"
 )
-
-# Groups are atomic, never possessive: CPython before 3.11.5 matches a possessive group wrongly.
-FIELD_VALUE = rb"[^\n]*+(?>(?:\n[ \t][^\n]*+)*)"
-# Like Postfix, we allow space before the colon and end the header at the first other odd line.
-_HEADER = re.compile(rb"(?>(?:[!-9;-~]++[ \t]*+:" + FIELD_VALUE + rb"(?:\n|\Z))*)")
 _SENDER_FIELD = re.compile(
     rb"\n(" + SENDER_FIELDS.encode() + rb")[ \t]*+:[ \t]*+(" + FIELD_VALUE + rb")", re.IGNORECASE
 )
@@ -38,39 +36,23 @@ _BARE_FROM = re.compile(rb"From: [^\s<]+")
 _BARE_CR = re.compile(rb"\r(?![\r\n])")
 _BARE_CR_LIMIT = 5000  # further ones are dropped, which is quicker
 _QUOTED_FROM = re.compile(rb"\n>+From ")
-
-
-def split_header(message: bytes) -> tuple[bytes, bytes]:
-    """Cut a message or MIME part with LF line ends into its header fields and what follows."""
-    fields = _HEADER.match(message, 0, HEADER_LIMIT)
-    end = fields.end() if fields else 0
-    return message[:end], message[end:]
-
-
-def without_envelope(raw: bytes) -> bytes:
-    """Drop the byte order mark and the mbox `From ` line that a saved message may start with."""
-    raw = raw.removeprefix(b"\xef\xbb\xbf")
-    if raw.startswith(b"From ") and not _is_field(raw):
-        return raw.partition(b"\n")[2]
-    return raw
-
-
-def _is_field(raw: bytes) -> bool:
-    return raw[4:80].lstrip(b" \t").startswith(b":")
+# Postfix's SMTP and LMTP clients break a line after 998 bytes, and go on after a space.
+_BROKEN_LINE = re.compile(rb"\n (?<=\n[^\n]{998}\n )")
+_SUBJECT = re.compile(rb"(?im)^(subject: )(.*)")
 
 
 def canonical(raw: bytes) -> bytes:
-    message = without_envelope(raw[:READ_LIMIT])
+    message = without_envelope(excerpt_of(raw))
     if b"\r" in message:  # Postfix drops the CRs before a line end, and makes a space of another
         message = _BARE_CR.sub(b" ", message, _BARE_CR_LIMIT).replace(b"\r", b"")
-    header, body = split_header(message)
+    header, body = split_header(_BROKEN_LINE.sub(b"", b"\n" + message)[1:])
     found = _SENDER_FIELD.findall(b"\n" + header)  # mail stores refold lines
     fields = [b"%b: %b\n" % (name, b" ".join(value.split())) for name, value in found]
     _drop_supplied(fields)
     body = b"\n" + body.lstrip(b"\n")
     if b">From " in body:  # mbox dialects disagree on quoting, so none of it counts
         body = _QUOTED_FROM.sub(b"\nFrom ", body)
-    return b"".join(fields) + (body[:BODY_LIMIT].rstrip() or b"\n")
+    return b"".join(fields) + (body.rstrip() or b"\n")
 
 
 def _drop_supplied(fields: list[bytes]) -> None:
@@ -81,5 +63,14 @@ def _drop_supplied(fields: list[bytes]) -> None:
 
 
 def identity(form: bytes) -> bytes:
-    """Name a message, given its canonical form."""
-    return hashlib.sha256(form).digest()[:16]
+    """Name a message, given its canonical form. A tag in its subject makes no other of it."""
+    header, body = split_header(form)
+    header = _SUBJECT.sub(_plain_subject, header, 1)
+    return hashlib.sha256(header + body[:IDENTITY_LIMIT].rstrip()).digest()[:16]
+
+
+def _plain_subject(field: re.Match[bytes]) -> bytes:
+    """Tagging may encode the subject anew, so only its bytes count, less the spaces."""
+    pieces = pieces_of_field(field[2][: 2 * FIELD_LIMIT].decode("latin-1"))
+    subject = untagged(b"".join(data for data, _ in pieces).decode("latin-1"))
+    return field[1] + subject.replace(" ", "").encode("latin-1")

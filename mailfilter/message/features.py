@@ -10,6 +10,7 @@ import numpy as np
 from mailfilter.message import traits
 from mailfilter.message.folding import fold
 from mailfilter.message.hashing import (
+    AGAINST,
     FAINT,
     PAIR,
     PLAIN,
@@ -30,7 +31,7 @@ _HEADERS = (
 )  # fmt: skip
 _STEADY_DKIM_TAGS = re.compile(r"(?:^|;)\s*([acdhqs]\s*=[^;]*)")
 _BOUNDARY = re.compile(r"boundary=\S*", re.IGNORECASE)
-_NOT_A_NAME = re.compile(r"[^a-z-]+")
+_ONLY_NAMES = bytes(b if bytes([b]).islower() or b == ord("-") else ord(" ") for b in range(256))
 
 
 def evidence(mail: Mail) -> tuple[list[Field], list[str]]:
@@ -56,12 +57,12 @@ def evidence(mail: Mail) -> tuple[list[Field], list[str]]:
     targets = [(traits.host_of(target), label) for target, label in traits.links(mail)]
     fields.append(Field("link", _joined([host for host, _ in targets])))
     if page := mail.page:
+        names = (
+            page.markup[:2000].encode("ascii", "replace").lower().translate(_ONLY_NAMES).decode()
+        )
         fields += (
             Field("image", _joined([traits.host_of(source) for source in page.images])),
-            Field("hidden text", fold(page.hidden[:3000], 300).lower(), PLAIN, FAINT),
-            Field("plain text", fold(mail.plain[:3000], 1000).lower(), PLAIN, FAINT),
-            Field("markup", _NOT_A_NAME.sub(" ", page.markup[:2000].lower()), STRONG, PLAIN),
-            Field("image text", fold(page.image_text[:2000], 500).lower(), PLAIN, FAINT),
+            Field("markup", names, STRONG, PLAIN),
         )
     facts = [
         *traits.build(mail, body),
@@ -83,6 +84,7 @@ def features(mail: Mail) -> Features:
         tokens.pairs.features,
         tokens.groups.features,
         hash_facts(facts),
+        hash_facts(list(traits.suspicions(mail)), AGAINST),
     )
     return distinct(np.concatenate(found))
 

@@ -41,14 +41,16 @@ _TO_LATIN = {ord(other): latin for latin, others in _DRAWN_LIKE.items() for othe
 _OTHER_SCRIPT = re.compile("[\u0251\u0261\u0269\u0370-\u052f]")
 _MIXED = re.compile(f"[A-Za-z]{_OTHER_SCRIPT.pattern}|{_OTHER_SCRIPT.pattern}[A-Za-z]")
 _LETTERS = re.compile(f"[A-Za-z{_OTHER_SCRIPT.pattern[1:]}+")
-_ROOM = 8  # how much white space and padding is looked through, as a multiple of the text wanted
+_PIECE = 32_768  # characters; of a longer text, only as many pieces are cleaned as are needed
 _SLICE = 500  # normalisation is quadratic in a run of combining marks
 
 
 def fold(text: str, limit: int, tail: int = 0) -> str:
     """Return the first `limit` characters and the last `tail`, with single spaces. Case is kept."""
-    if len(text) > _ROOM * (limit + tail):
-        text = f"{text[: _ROOM * limit]} {text[len(text) - _ROOM * tail :]}"
+    if len(text) > _PIECE:
+        pieces = [text[start : start + _PIECE] for start in range(0, len(text), _PIECE)]
+        start = _enough_of(pieces, limit + tail)
+        text = "".join(start + _enough_of(pieces[len(start) :][::-1], tail)[::-1])
     text = " ".join(text.split())
     if not text.isascii() or "\0" in text:
         text = " ".join(_INVISIBLE.sub("", text).split())
@@ -61,6 +63,18 @@ def fold(text: str, limit: int, tail: int = 0) -> str:
     if _has_look_alikes(text):
         text = _LETTERS.sub(_to_latin, text)
     return text
+
+
+def _enough_of(pieces: list[str], wanted: int) -> list[str]:
+    """The first pieces, without their padding."""
+    cleaned = []
+    for piece in pieces:
+        if wanted <= 0:
+            break
+        words = (piece if piece.isascii() else _INVISIBLE.sub("", piece)).replace("\0", "").split()
+        cleaned.append(" ".join(words) + " ")  # this may cut one word in 5,000
+        wanted -= sum(map(len, words))
+    return cleaned
 
 
 def disguises(text: str) -> list[str]:

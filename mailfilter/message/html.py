@@ -1,85 +1,164 @@
-"""HTML as its reader sees it: visible text, hidden text, links and images.
+"""HTML as its reader sees it. What is hidden leaves no trace but its amount."""
 
-A tree is built of the first TAG_LIMIT tags only, because the HTML5 algorithm is slow on long
-layouts and superlinear on hostile ones. Of the rest, the text and the link targets are read.
-"""
-
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-TAG_LIMIT = 300
+from mailfilter.message.markup import TAG_LIMIT, tag_in_tree, tamed
+from mailfilter.message.sheets import Cascade, Sheets
+from mailfilter.message.style import Declarations, Look, declarations, look_within
+
 LINK_LIMIT = 60
+_MARKUP_LIMIT = 2000  # characters
+_DEPTH_AT_ONCE = 300  # within Python's limit on recursion; what lies deeper is read afterwards
+_TAGS_OF_PAGE = 50  # what starting the parser costs, counted as tags
 
-# A comment, a style sheet or a script counts as one tag. Whatever is left open runs to the end.
-_ONE_TAG = (
-    rb"<(?:!--(?>(?:[^-]++|-(?!->))*)|(?i:style|script)\b(?>(?:[^<]++|<(?!/[sS]))*))?[^>]*+>?"
-)
-_FIRST_TAGS = re.compile(rb"(?>[^<]*+%b){%d}" % (_ONE_TAG, TAG_LIMIT))
-_LATER_TAG = re.compile(rb"<(?=[A-Za-z/!?])" + _ONE_TAG[1:] + rb"\s*+")
-_LATER_LINK = re.compile(rb"href=[\"']?(http[^\s\"'>]{1,200})")
-_OPENING_TAG = re.compile(r"<[^<>]*+>")
-# The parser reopens unclosed formatting elements in every later block, which multiplies them, and
-# it walks a whole <select> for each option. Under unknown names (<x-a>) they are plain elements.
-_COSTLY = re.compile(
-    rb"</?(?=(?:[abisu]|big|code|em|font|nobr|select|small|strike|strong|tt)[\s>/])", re.IGNORECASE
-)
-# Words on either side of these are apart, whereas an inline tag may stand inside a word.
-_BREAKS = ("td", "th", "li", "br", "hr", "img", "option")
-_BLOCKS = ("div", "p", "table", "h1", "h2", "h3", "h4", "h5", "h6", "center", "blockquote")
-_HINTS = ("y:none", "y: none", "hidden", "opacity", "ze:0", "ze: 0", "ze:1px", "ze: 1px")
-_MAY_HIDE = "[hidden]" + "".join(f',[style*="{hint}" i]' for hint in _HINTS)
-_HIDING = re.compile(
-    r"display\s*:\s*none|visibility\s*:\s*hidden|(?:opacity|max-height)\s*:\s*0(?![.\d]*[1-9])"
-)
-_TINY = re.compile(r"font-size\s*:\s*(?:0(?![.\d]*[1-9])|1px)")
+_NOT_DRAWN = frozenset((
+    "head", "title", "style", "script", "template", "iframe", "noembed", "noframes", "datalist",
+    "x-select", "audio", "video", "canvas", "meter", "progress", "rp", "defs", "desc", "metadata",
+    "-comment",
+))  # fmt: skip
+# Words on either side of any other element are apart, whereas these may stand inside a word.
+_BLOCKS = frozenset((
+    "td", "th", "li", "br", "hr", "img", "div", "p", "table", "h1", "h2", "h3", "h4", "h5", "h6",
+    "center", "blockquote", "pre", "dt", "dd", "section", "article", "header", "footer", "summary",
+))  # fmt: skip
+_WITHOUT_TEXT = frozenset(("html", "table", "tbody", "tr"))
+_STYLED_TAGS = frozenset(("x-a", "dialog"))
+_STYLE_LIMIT = 2000  # characters
+_LINK_COLOUR = (("color", "#00e"),)
+_HIDDEN = (("display", "none"),)
+_STYLING_ATTRIBUTES = frozenset(("hidden", "bgcolor", "background", "color", "text", "size"))
+
+Attributes = dict[str, str | None]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Page:
-    text: str
-    hidden: str
-    links: list[tuple[str, str]]  # target, visible text
-    images: list[str]
-    image_text: str
-    markup: str  # the tags that it starts with
+    """What all HTML of one message has shown so far."""
+
+    links: list[tuple[str, str]] = field(default_factory=list)  # target, visible text
+    images: list[str] = field(default_factory=list)
+    markup: str = ""  # the first tags that hold anything visible
+    hidden: list[str] = field(default_factory=list)
+    ran_into_limit: bool = False
+    tags_left: int = TAG_LIMIT
+
+    def read(self, html: str) -> str:
+        """Return the visible text."""
+        if self.tags_left <= 0:
+            self.ran_into_limit = True
+            return ""
+        data, tags, is_cut = tamed(html.encode(errors="replace"), self.tags_left)
+        self.tags_left -= tags + _TAGS_OF_PAGE
+        tree = LexborHTMLParser(data)
+        sheets = Sheets(tree, tags, tag_in_tree)
+        css = "\n".join(_as_rules(sheet) for sheet in tree.tags("style"))
+        cascade = sheets.cascade(css) if css else {}
+        self.ran_into_limit |= is_cut or sheets.ran_out
+        return _Walk(self, cascade).text_of(tree.root) if tree.root else ""
 
 
-def read_html(markup: str) -> Page:
-    data = markup.encode(errors="replace")
-    cut = first.end() if (first := _FIRST_TAGS.match(data)) else len(data)
-    tree = LexborHTMLParser(_COSTLY.sub(lambda start: start[0] + b"x-", data[:cut]))
-    tree.strip_tags(["style", "script", "title"])
-    for tag in _BREAKS + _BLOCKS:
-        for node in tree.tags(tag):
-            node.insert_before(b" ")
-            if tag in _BLOCKS:
-                node.insert_after(b" ")
-    hidden = []
-    for node in reversed(tree.css(_MAY_HIDE)):  # innermost first, so that no text is read twice
-        if node.tag != "html" and _is_hidden(node):
-            hidden.append(node.text())
-            node.decompose(recursive=False)
-    text = tree.text()
-    links = [(a.attrs.sget("href"), a.text()[:200]) for a in tree.tags("x-a")[:LINK_LIMIT]]
-    images = [image.attrs for image in tree.tags("img")[:LINK_LIMIT]]
-    if rest := data[cut:]:
-        text += " " + LexborHTMLParser(_LATER_TAG.sub(b" ", rest)).text()
-        links += ((target.decode(errors="replace"), "") for target in _LATER_LINK.findall(rest))
-    return Page(
-        text,
-        " ".join(reversed(hidden)),
-        [link for link in links if link[0]][:LINK_LIMIT],
-        [image.sget("src") for image in images],
-        " ".join(image.sget("alt") for image in images),
-        " ".join(_OPENING_TAG.findall(markup, 0, 3000)),
-    )
+class _Walk:
+    def __init__(self, page: Page, cascade: Cascade) -> None:
+        self._page, self._cascade = page, cascade
+        self._texts: list[str] = []
+        self._unnoted: list[tuple[str, Attributes]] = []  # open, and without visible content yet
+        self._postponed: list[tuple[LexborNode, Look]] = []
+
+    def text_of(self, root: LexborNode) -> str:
+        self._postponed.append((root, Look()))
+        for node, look in self._postponed:  # the list grows meanwhile
+            self._element(node, node.tag or "", look, 0)
+        return "".join(self._texts)
+
+    def _element(self, node: LexborNode, tag: str, look: Look, depth: int) -> None:
+        page, texts, unnoted = self._page, self._texts, self._unnoted
+        attributes = node.attributes
+        rules = self._cascade.get(node.mem_id) if self._cascade else None
+        if rules or tag in _STYLED_TAGS or not _STYLING_ATTRIBUTES.isdisjoint(attributes):
+            look = look_within(look, _declared(tag, attributes, rules))
+        elif style := attributes.get("style"):  # most are like this, or have nothing
+            look = _look_by_style(look, style[-_STYLE_LIMIT:])
+        if look.gone:
+            page.hidden.append(node.text())
+            return
+        if is_block := tag in _BLOCKS:
+            texts.append(" ")
+        unnoted.append((tag, attributes))
+        start, is_closed = len(texts), tag == "details" and "open" not in attributes
+        readable = look.readable and not is_closed
+        if tag == "img" and look.visible and len(page.images) < LINK_LIMIT:
+            page.images.append(attributes.get("src") or "")
+            self._note()
+        for child in node.iter(tag not in _WITHOUT_TEXT):
+            inner = child.tag or ""
+            if inner == "-text":
+                text = child.text_content or ""
+                (texts if readable else page.hidden).append(text)
+                if unnoted and readable and not text.isspace():
+                    self._note()
+            elif inner in _NOT_DRAWN or (is_closed and inner != "summary"):
+                continue
+            elif depth < _DEPTH_AT_ONCE:
+                self._element(child, inner, look, depth + 1)
+            else:
+                self._postponed.append((child, look))
+        if unnoted:  # nothing in it was visible
+            unnoted.pop()
+        elif tag == "x-a" and len(page.links) < LINK_LIMIT and (target := attributes.get("href")):
+            page.links.append((target, "".join(texts[start : start + 20])[:200]))
+        if is_block:
+            texts.append(" ")
+
+    def _note(self) -> None:
+        """The open elements have proved to hold something visible."""
+        for tag, attributes in self._unnoted:
+            if len(self._page.markup) >= _MARKUP_LIMIT:
+                break
+            pairs = [f" {name} {(value or '')[:200]}" for name, value in attributes.items()]
+            self._page.markup += f" {tag}{''.join(pairs)}"
+        self._unnoted.clear()
 
 
-def _is_hidden(node: LexborNode) -> bool:
-    style = node.attrs.sget("style").lower()
-    if "hidden" in node.attrs or _HIDING.search(style):
-        return True
-    # Layouts shrink the font of a wrapper to close gaps, and set it again further in.
-    return next(node.iter(), None) is None and bool(_TINY.search(style))
+def _as_rules(sheet: LexborNode) -> str:
+    media = sheet.attributes.get("media")
+    return f"@media {media} {{{sheet.text()}}}" if media else sheet.text()
+
+
+@lru_cache(1024)
+def _look_by_style(outer: Look, style: str) -> Look:
+    ordinary, important = declarations(style)
+    return look_within(outer, ordinary + important)
+
+
+def _declared(
+    tag: str, attributes: Attributes, rules: tuple[Declarations, Declarations] | None
+) -> Declarations:
+    """All that applies to an element, the strongest last."""
+    found: Declarations = _LINK_COLOUR if tag == "x-a" and "href" in attributes else ()
+    if tag == "dialog" and "open" not in attributes:
+        found = _HIDDEN
+    if not _STYLING_ATTRIBUTES.isdisjoint(attributes):
+        found += _of_attributes(tag, attributes)
+    style = attributes.get("style")
+    if not style and not rules:
+        return found
+    ordinary, important = declarations(style[-_STYLE_LIMIT:] if style else "")
+    rules = rules or ((), ())
+    return found + rules[0] + ordinary + rules[1] + important
+
+
+def _of_attributes(tag: str, attributes: Attributes) -> Declarations:
+    found = list(_HIDDEN) if "hidden" in attributes else []
+    colour = {"x-font": "color", "body": "text"}.get(tag, "")
+    for attribute, name in ((colour, "color"), ("bgcolor", "background-color")):
+        if value := (attributes.get(attribute) or "")[:40].strip().lower():
+            is_bare_hex = len(value) == 6 and not value.strip("0123456789abcdef")
+            found.append((name, f"#{value}" if is_bare_hex else value))
+    if attributes.get("background"):
+        found.append(("background-image", "url("))
+    if tag == "x-font" and attributes.get("size"):  # the smallest is still readable
+        found.append(("font-size", "medium"))
+    return tuple(found)

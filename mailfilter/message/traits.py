@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import islice, pairwise
 
 from mailfilter.message.domains import registered_domain
-from mailfilter.message.folding import disguises
+from mailfilter.message.folding import disguises, fold
 from mailfilter.message.html import LINK_LIMIT
 from mailfilter.message.parse import Mail
 
@@ -20,6 +20,7 @@ _SIGNER = re.compile(r"(?:^|;)\s*d\s*=\s*([\w.-]+)")
 _SHAPES = str.maketrans(
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789", "a" * 26 + "A" * 26 + "9" * 10
 )
+_HIDDEN_AMOUNTS = (300, 1000, 3000)  # the first spares the preview line of a newsletter
 _NOT_CAPITALS = bytes(b for b in range(256) if not bytes([b]).isupper())
 _NOT_DIGITS = bytes(b for b in range(256) if not bytes([b]).isdigit())
 
@@ -32,7 +33,7 @@ def host_of(url: str) -> str:
 def links(mail: Mail) -> list[tuple[str, str]]:
     if mail.page and mail.page.links:
         return mail.page.links
-    return [(url[0], "") for url in islice(_URL.finditer(mail.plain, 0, 20_000), LINK_LIMIT)]
+    return [(url[0], "") for url in islice(_URL.finditer(mail.text, 0, 20_000), LINK_LIMIT)]
 
 
 def measurements(mail: Mail, text: str) -> dict[str, float]:
@@ -40,7 +41,7 @@ def measurements(mail: Mail, text: str) -> dict[str, float]:
     data = text.encode("ascii", "replace")
     return {
         "text length": len(text),
-        "subject length": len(mail.raw("subject")),
+        "subject length": len(mail.header("subject")),
         "percent capitals": 100 * len(data.translate(None, _NOT_CAPITALS)) / (len(data) or 1),
         "percent digits": 100 * len(data.translate(None, _NOT_DIGITS)) / (len(data) or 1),
         "exclamation marks": text.count("!"),
@@ -68,10 +69,8 @@ def build(mail: Mail, text: str) -> Iterator[str]:
             yield "attachment ." + part.filename.rpartition(".")[2].lower()[:12]
         if len(text) < 64 and not part.content_type.startswith(("text/", "multipart/")):
             yield f"little text beside {part.content_type}"
-    if mail.page:
-        yield f"hidden text {band(len(mail.page.hidden.split()))} words"
-        if len(text) < 64 and mail.page.images:
-            yield "little text beside html images"
+    if mail.page and mail.page.images and len(text) < 64:
+        yield "little text beside html images"
     for name in ("subject", "from"):
         value = mail.header(name)
         yield from (f"{name} has {trick}" for trick in disguises(value))
@@ -80,6 +79,14 @@ def build(mail: Mail, text: str) -> Iterator[str]:
         if not value.isascii():
             yield f"{name} is not plain ascii"
     yield from (f"text has {trick}" for trick in disguises(mail.text[:3000]))
+
+
+def suspicions(mail: Mail) -> Iterator[str]:
+    """What may count against a message and never for it. More of it only adds to these."""
+    yield from (f"runs into the limit on {name}" for name in sorted(mail.limits))
+    if mail.page:
+        hidden = len(fold(" ".join(mail.page.hidden), _HIDDEN_AMOUNTS[-1] + 1))
+        yield from (f"hides over {n} characters" for n in _HIDDEN_AMOUNTS if hidden > n)
 
 
 def shapes(mail: Mail) -> Iterator[str]:

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mailfilter.message.hashing import LETTERS, STRENGTHS, Features, kinds
+from mailfilter.message.hashing import AGAINST, LETTERS, STRENGTHS, Features, kinds
 
 Census = NDArray[np.intp]
 Numbers = Any  # a float for one message, an array for many
 
 _SQUARES = STRENGTHS**2
+_SQUARES[AGAINST] = 0
 
 
 def count_kinds(features: Features) -> Census:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from mailfilter.message.features import evidence, features
-from mailfilter.message.hashing import GROUP, hash_facts, tokenize
+from mailfilter.message.hashing import AGAINST, GROUP, STRONG, hash_facts, tokenize
 from mailfilter.message.parse import Mail
+from mailfilter.message.traits import suspicions
 from mailfilter.model import doubt
 from mailfilter.model.census import count_kinds
 from mailfilter.model.scorer import Scorer
@@ -27,9 +28,10 @@ def find_clues(mail: Mail, scorer: Scorer, counts: bytes) -> list[Clue]:
     fields, facts = evidence(mail)
     tokens = tokenize(fields)
     words = tokens.words
-    names: dict[int, tuple[str, str]] = dict(
-        zip(hash_facts(facts).tolist(), (("message", f) for f in facts), strict=True)
-    )
+    names: dict[int, tuple[str, str]] = {}
+    for phrases, kind in ((facts, STRONG), (list(suspicions(mail)), AGAINST)):
+        for feature, phrase in zip(hash_facts(phrases, kind).tolist(), phrases, strict=True):
+            names[feature] = "message", phrase
     for spans in (words, tokens.pairs):
         owners = tokens.field_starts.searchsorted(spans.starts, "right") - 1
         for feature, owner, start, end in zip(

@@ -33,12 +33,16 @@ def pack(ham: Iterable[Score], spam: Iterable[Score]) -> bytes:
     ).tobytes()
 
 
+def log_odds(packed: bytes, action: Literal["flag", "reject"]) -> "array[float]":
+    """Of each ham and then of each spam, both by identity."""
+    values = array("f", packed)
+    return values[: len(values) // 2] if action == "flag" else values[len(values) // 2 :]
+
+
 def rates(
     packed: bytes, examples: dict[str, int], action: Literal["flag", "reject"], threshold: float
 ) -> Rates:
-    values = array("f", packed)
-    half = len(values) // 2
-    values = values[:half] if action == "flag" else values[half:]
+    values = log_odds(packed, action)
     bar = math.log(threshold / (1 - threshold)) if threshold < 1 else math.inf
     ham, spam = values[: examples["ham"]], values[examples["ham"] :]
     return Rates(threshold, *(sum(v >= bar for v in label) / len(label) for label in (ham, spam)))

@@ -6,7 +6,7 @@ from typing import Literal
 from mailfilter.config import Stages
 
 FORMAT = 2  # of a version's folder
-FEATURE_VERSION = 2  # of `message/`; models and cached features of another are rebuilt
+FEATURE_VERSION = 3  # of `message/`; models and cached features of another are rebuilt
 OLDEST_SERVED_FEATURES = 1  # from here on they are near enough to serve until that is done
 STARTER = "starter"
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import grp
+import hashlib
 import itertools
 import os
 import re
@@ -15,9 +16,12 @@ from mailfilter.state import State, shipped
 
 _USUAL_FOLDER, _USUAL_STATE = "/etc/dovecot/mailfilter", "/var/lib/mailfilter"
 _GROUP = "mailfilter-teach"
-_SCRIPTS = ("into-junk.sieve", "junk.sieve", "out-of-junk.sieve")
+_SCRIPTS = ("junk.sieve", "moved.sieve")
+_SCRIPTS_OF_0_1_0 = ("into-junk.sieve", "out-of-junk.sieve")
+_CONF_OF_0_1_0 = "08016d30dd2b84e5"  # its digest
 _HOOK = "teach"
 _OURS = "# Written by `mailfilter connect`, which replaces it as long as this line is here.\n"
+_OUR_PLUGINS = {"imap": "imap_sieve", "lda": "sieve", "lmtp": "sieve"}
 _PLUGINS = ("_sieve_plugin.so", "_imap_sieve_plugin.so")
 
 
@@ -26,6 +30,7 @@ class Dovecot:
     main_file: Path
     version: tuple[int, int]
     settings: str  # as `doveconf -n` prints them
+    plugins: dict[str, set[str]]  # by protocol
 
     @classmethod
     def read(cls, main_file: Path | None = None) -> "Dovecot | None":
@@ -36,7 +41,8 @@ class Dovecot:
         heading = re.match(r"# (\d+)\.(\d+)\S* .*?: (/.*)", text)
         if not heading:
             raise UserError("`doveconf -n` does not name Dovecot's version and file")
-        return cls(Path(heading[3]), (int(heading[1]), int(heading[2])), text)
+        main_file = Path(heading[3])
+        return cls(main_file, (int(heading[1]), int(heading[2])), text, _plugins(main_file))
 
     @property
     def folder(self) -> Path:
@@ -76,15 +82,15 @@ class Dovecot:
         if self.version == (2, 3):
             conf = self._beside_the_sites_own(conf)
         files = {self.folder / script: self._shipped(script, state) for script in _SCRIPTS}
-        for path in files:  # the released manual asked people to edit these
-            if path.exists() and self.conf.exists() and not self._is_ours():
-                files[path] = path.read_text()
+        if prefix := re.search(r"(?m)^  prefix = \"?(INBOX[./])", self.settings):
+            junk = self.folder / "junk.sieve"
+            files[junk] = files[junk].replace(':create "Junk"', f':create "{prefix[1]}Junk"')
         return files | {self._hook: self._shipped(_HOOK, state), self.conf: _OURS + conf}
 
     def installed_files(self) -> list[Path]:
         if not self.conf.exists():
             return []
-        scripts = [self.folder / script for script in _SCRIPTS]
+        scripts = [self.folder / script for script in _SCRIPTS + _SCRIPTS_OF_0_1_0]
         compiled = [script.with_suffix(".svbin") for script in scripts]
         copies = self.folder.glob("95-mailfilter*.conf")
         paths = {self.conf, *scripts, *compiled, *copies, self._hook, self.folder / _HOOK}
@@ -95,6 +101,13 @@ class Dovecot:
         settings = run("doveconf", "-c", self.main_file, "-n")
         if self.conf.exists() and f"{self.folder}/junk.sieve" not in settings:
             raise UserError(f"Dovecot does not read {self.conf}, or a later file overrides it")
+        for protocol, now in _plugins(self.main_file).items() if self.conf.exists() else ():
+            if lost := (self.plugins[protocol] | {_OUR_PLUGINS[protocol]}) - now:
+                raise UserError(f"Dovecot's {protocol} would be without {', '.join(sorted(lost))}")
+        if self.conf.exists() and "sieve_imapsieve" not in settings:
+            raise UserError(
+                "a later file of Dovecot's sets sieve_plugins; add sieve_imapsieve there"
+            )
         if self.is_running():
             run("doveadm", "-c", self.main_file, "reload")
             time.sleep(0.5)  # it answers before it has reloaded
@@ -109,9 +122,6 @@ class Dovecot:
         named = re.search(r"(?m)^\s*sieve_pipe_bin_dir = (/.*)", self.settings)
         return Path(named[1] if named else self.folder, _HOOK)
 
-    def _is_ours(self) -> bool:
-        return self.conf.read_text(errors="replace").startswith(_OURS)
-
     def _value(self, name: str) -> str:
         return run("doveconf", "-c", self.main_file, "-h", name).strip()
 
@@ -121,6 +131,13 @@ class Dovecot:
 
     def _beside_the_sites_own(self, conf: str) -> str:
         """In 2.3, a later `plugin` setting replaces an earlier one, and rules go by number."""
+        # Our $mail_plugins stands for what has been set so far, and would hide what comes later.
+        later = [path for path in self.conf.parent.glob("*.conf") if path.name > self.conf.name]
+        later += [path for path in self.main_file.parent.glob("*.conf") if path.is_file()]
+        texts = "\n".join(path.read_text(errors="replace") for path in sorted(later))
+        named = " ".join(re.findall(r"(?m)^mail_plugins\s*=([^#\n]*)", texts))
+        for plugin in dict.fromkeys(re.findall(r"(?<![$\w])\w+", named)):
+            conf = re.sub(r"(?m)^(  mail_plugins = .*)( \w+)$", rf"\1 {plugin}\2", conf)
         present = dict(re.findall(r"(?m)^  ((?:imap)?sieve\w*) = (.*)", self.settings))
         for name in ("sieve_plugins", "sieve_global_extensions"):
             ours = re.findall(rf"{name} = (.*)", conf)[0]
@@ -143,14 +160,23 @@ class Dovecot:
         return conf.replace(" sieve_before =", f" {free} =")
 
 
+def _plugins(main_file: Path) -> dict[str, set[str]]:
+    found = {}
+    for protocol in _OUR_PLUGINS:
+        shown = run("doveconf", "-c", main_file, "-f", f"protocol={protocol}", "mail_plugins")
+        found[protocol] = set(re.findall(r"\w+", shown)) - {"mail_plugins", "yes"}
+    return found
+
+
 def _is_edited(conf: str) -> bool:
     """A plain copy of a shipped file, of this release or an earlier one, is not."""
 
-    def plain(text: str) -> list[str]:
-        return re.sub(r"(?m)^\s*#.*|\$mail_access_groups", "", text).split()
+    def digest(text: str) -> str:
+        words = re.sub(r"(?m)^\s*#.*", "", text).split()
+        return hashlib.sha256(" ".join(words).encode()).hexdigest()[:16]
 
-    copies = [path.read_text() for path in shipped("config/dovecot").glob("*.conf")]
-    return not conf.startswith(_OURS) and plain(conf) not in map(plain, copies)
+    copies = [digest(path.read_text()) for path in shipped("config/dovecot").glob("*.conf")]
+    return not conf.startswith(_OURS) and digest(conf) not in (*copies, _CONF_OF_0_1_0)
 
 
 def _group_name(number: int) -> str:

@@ -17,6 +17,8 @@ _STAGES = ("client", "helo", "sender", "relay", "recipient", "data", "end_of_dat
 _KEY_AND_RESULT = re.compile(r"(?m)^(?:!?/(?:\\.|[^/\\\n])*/\S*|[^#\s]\S*)[ \t]+(\w+)")
 _READ_AS_TEXT = ("cidr", "pcre", "regexp", "texthash")
 _LISTED_BY_POSTMAP = ("btree", "cdb", "dbm", "hash", "lmdb")
+_ASKED_OVER_A_NETWORK = ("ldap", "memcache", "mysql", "pgsql", "socketmap", "sqlite", "tcp")
+_NO_LIMIT = 2**31 - 1
 # An smtpd with a proxy filter writes no queue file, and these act on one.
 _QUEUE_ACTIONS = ("BCC", "DISCARD", "FILTER", "HOLD", "REDIRECT")
 _NEEDING_THE_CONNECTION = (
@@ -37,6 +39,28 @@ def losses(bare: Postfix, placement: Placement, settings: Settings) -> list[str]
     if placement != "after-queue" and any(each.options != smtpds[0].options for each in smtpds):
         found.append("different options for each address on port 25")
     return list(dict.fromkeys(found))
+
+
+def unlistable(bare: Postfix, placement: Placement, settings: Settings) -> str | None:
+    """Name the checks whose answers we cannot see, if the placement would lose some answers."""
+    sources = []
+    for front in fronts(bare, settings) if placement == "before-queue" else ():
+        for before, word in pairwise(["", *_restrictions(bare, front)]):
+            kind = word.removeprefix("proxy:").partition(":")[0]
+            if before == "check_policy_service" or kind in _ASKED_OVER_A_NETWORK:
+                sources.append(word)
+    if not sources:
+        return None
+    return (
+        f"what {', '.join(dict.fromkeys(sources))} answers cannot be listed; before-queue keeps "
+        f"all but {', '.join(_QUEUE_ACTIONS)}, and after-queue keeps those too, except FILTER"
+    )
+
+
+def size_limit(postfix: Postfix, settings: Settings) -> int:
+    """The largest message that it takes on port 25."""
+    limits = [postfix.value(front, "message_size_limit") for front in fronts(postfix, settings)]
+    return max((int(limit) or _NO_LIMIT for limit in limits if limit.isdecimal()), default=0)
 
 
 def remedy(bare: Postfix, settings: Settings) -> str:

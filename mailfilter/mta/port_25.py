@@ -21,6 +21,12 @@ def address(bare: Postfix, settings: Settings) -> Address:
         return Address("127.0.0.1", port)
     if len(hosts) == 1 and hosts != {"all"}:
         return Address(hosts.pop().strip("[]"), port)
+    if "all" not in hosts:
+        raise UserError(
+            f"Postfix listens on {', '.join(sorted(hosts))}, and the filter can listen on one "
+            "address or on all; set `listen` and `proxy_protocol: true` yourself, or choose "
+            "before-queue"
+        )
     if bare.parameters["inet_protocols"] == "ipv4":
         return Address("0.0.0.0", port)
     return placements.everywhere(port)

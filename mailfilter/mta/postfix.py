@@ -6,6 +6,7 @@ import re
 import signal
 import time
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from mailfilter.errors import UserError
@@ -59,7 +60,7 @@ class Postfix:
         return None
 
     def reload(self, changed: set[str]) -> None:
-        """Return once no process of the services with those names runs under their old lines."""
+        """Return once no smtpd of the services with those keys runs under their old lines."""
         old = self._processes(changed)
         run("postfix", "reload")
         deadline = time.monotonic() + _GRACE_SECONDS
@@ -72,14 +73,15 @@ class Postfix:
         if not self.master():
             raise UserError("Postfix stopped on reading the new lines; its log says why")
 
-    def _processes(self, names: set[str]) -> list[int]:
+    def _processes(self, keys: set[str]) -> list[int]:
         found, master = [], str(self.master())
         for process in Path("/proc").glob("[0-9]*"):
             with contextlib.suppress(OSError):
                 if _status(int(process.name))[1] == master:
                     command, *rest = (process / "cmdline").read_text("latin-1").split("\0")
-                    name = rest[rest.index("-n") + 1] if "-n" in rest else command
-                    if name in names:
+                    given = dict(pairwise(rest))
+                    key = f"{given.get('-n', command)}/{given.get('-t')}"
+                    if command in ("smtpd", "postscreen") and key in keys:
                         found.append(int(process.name))
         return found
 

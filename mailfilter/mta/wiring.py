@@ -3,12 +3,13 @@
 Lines that were pasted by hand, of this release or an earlier one, are known as ours too.
 """
 
+import re
 from dataclasses import dataclass, field, replace
 
 from mailfilter.config import Settings
 from mailfilter.errors import UserError
 from mailfilter.mta import services
-from mailfilter.mta.placements import PLACEMENTS, Placement, lines, postfix_lines
+from mailfilter.mta.placements import PLACEMENTS, Placement, lines, postfix_lines, takes_outsiders
 from mailfilter.mta.postfix import Postfix
 from mailfilter.mta.services import Service
 
@@ -24,12 +25,29 @@ class Displaced:
 
     options: dict[str, dict[str, str]] = field(default_factory=dict)  # by service key
     services: list[str] = field(default_factory=list)  # as lines of master.cf
+    copied: list[str] = field(default_factory=list)  # options, from the front to the smtpd behind
+    ports: list[int] = field(default_factory=list)  # of `listen` and `upstream` at the time
+
+
+def settings_as_wired(postfix: Postfix, settings: Settings, displaced: Displaced) -> Settings:
+    """With the ports that Postfix's lines have, if the settings have moved on since."""
+    if not displaced.ports or (wired_as(postfix, settings) and behind(postfix, settings)):
+        return settings
+    listen, upstream = displaced.ports
+    earlier = replace(
+        settings,
+        listen=settings.listen._replace(port=listen),
+        upstream=settings.upstream._replace(port=upstream),
+    )
+    return earlier if wired_as(postfix, earlier) else settings
 
 
 def filter_parameter(postfix: Postfix, service: Service, settings: Settings) -> str | None:
     """By which parameter, if any, that service names us."""
+    hosts = "|".join(map(re.escape, ("", "127.0.0.1", "localhost", settings.listen.host)))
+    us = re.compile(rf"(?:[\w-]+:)?\[?(?:{hosts})\]?:{_port(settings)}")
     for name in ("smtpd_proxy_filter", "content_filter"):
-        if service.kind != "unix" and postfix.value(service, name).endswith(f":{_port(settings)}"):
+        if service.kind != "unix" and us.fullmatch(postfix.value(service, name)):
             return name
     return None
 
@@ -84,9 +102,9 @@ def wired_as(postfix: Postfix, settings: Settings) -> Placement | None:
         return "after-queue"
     smtpd = behind(postfix, settings)
     told = ("smtpd_upstream_proxy_protocol", "smtpd_authorized_xclient_hosts")
-    if smtpd and any(smtpd.options.get(name) for name in told) and not _checks_nothing(smtpd):
-        return "port-25"
-    return None
+    if not smtpd or _checks_nothing(smtpd) or not takes_outsiders(settings):
+        return None
+    return "port-25" if any(smtpd.options.get(name) for name in told) else None
 
 
 def _checks_nothing(smtpd: Service) -> bool:
@@ -95,6 +113,7 @@ def _checks_nothing(smtpd: Service) -> bool:
 
 def without_filter(postfix: Postfix, settings: Settings, displaced: Displaced) -> Postfix:
     """Postfix as it would be without any placement."""
+    settings = settings_as_wired(postfix, settings, displaced)
     if filter_parameter(postfix, Service("", "inet", *"------"), settings):
         raise UserError("main.cf itself hands mail to the filter; take that line out first")
     placement, smtpd = wired_as(postfix, settings), behind(postfix, settings)
@@ -103,7 +122,8 @@ def without_filter(postfix: Postfix, settings: Settings, displaced: Displaced) -
     rest = [
         each
         for each in postfix.services
-        if each.port != settings.upstream.port and each.key != f"{TRANSPORT}/unix"
+        if each.port != settings.upstream.port
+        and each.name not in (TRANSPORT, f"{TRANSPORT}-cleanup")
     ]
     bare = replace(postfix, services=rest)
     if placement == "port-25" and smtpd:
@@ -111,20 +131,23 @@ def without_filter(postfix: Postfix, settings: Settings, displaced: Displaced) -
     moved = {n: v for n, v in (smtpd.options if smtpd else {}).items() if n in _MILTERS and v}
     for at, service in enumerate(rest):
         if filter_parameter(postfix, service, settings):
-            options = _sites_own(service, settings) | displaced.options.get(service.key, {})
-            rest[at] = service.with_options(options | moved)
+            # What the site has put on that line since is its latest word.
+            earlier = displaced.options.get(service.key, {}) | moved
+            rest[at] = service.with_options(_without_ours(service, earlier, settings))
     return bare
 
 
-def _sites_own(front: Service, settings: Settings) -> dict[str, str]:
+def _without_ours(front: Service, earlier: dict[str, str], settings: Settings) -> dict[str, str]:
     queued = "smtpd_proxy_filter" not in front.options
     ours = _template("after-queue" if queued else "before-queue", settings)[0].options
     options = {name: value for name, value in front.options.items() if ours.get(name) != value}
     options.pop("content_filter" if queued else "smtpd_proxy_filter", None)
-    if _OVERRIDES in ours and _OVERRIDES in options:
+    if _OVERRIDES in ours and _OVERRIDES in options and _OVERRIDES not in earlier:
         theirs = [w for w in services.words(options.pop(_OVERRIDES)) if w != ours[_OVERRIDES]]
         options[_OVERRIDES] = ",".join(theirs)
-    return options
+    elif _OVERRIDES in ours:
+        options.pop(_OVERRIDES, None)
+    return earlier | options
 
 
 def _back_on_port_25(
@@ -152,18 +175,20 @@ def with_filter(
         raise UserError(
             f"master.cf has a service of its own on {taken.name}; give `upstream` another port"
         )
+    ports = [settings.listen.port, settings.upstream.port]
     template = services.parse(postfix_lines(placement, settings))
     *added, smtpd = (replace(each, chroot=sites[0].chroot) for each in template)
     smtpd = replace(smtpd, processes=sites[0].processes)
     if placement == "port-25":
         smtpd = smtpd.with_options(sites[0].options | smtpd.options)
         rest = [each for each in bare.services if each not in sites]
-        return [*rest, smtpd], Displaced(services=[each.line() for each in sites])
-    ours, displaced, wanted = added.pop(0).options, Displaced(), list(bare.services)
+        return [*rest, smtpd], Displaced(services=[each.line() for each in sites], ports=ports)
+    ours, displaced, wanted = added.pop(0).options, Displaced(ports=ports), list(bare.services)
     for front in sites:
         wanted[wanted.index(front)] = front.with_options(front.options | _merged(bare, front, ours))
         displaced.options[front.key] = {n: v for n, v in front.options.items() if n in ours}
     carried = sites[0].options if placement == "before-queue" else {}
+    displaced.copied = list(carried)
     smtpd = smtpd.with_options(carried | _merged(bare, sites[0], smtpd.options))
     return [*wanted, *added, smtpd], displaced
 
@@ -175,9 +200,12 @@ def _merged(postfix: Postfix, front: Service, ours: dict[str, str]) -> dict[str,
     return ours | {_OVERRIDES: ",".join(dict.fromkeys(both))}
 
 
-def keeping_additions(wanted: list[Service], postfix: Postfix, settings: Settings) -> list[Service]:
+def keeping_additions(
+    wanted: list[Service], postfix: Postfix, settings: Settings, displaced: Displaced
+) -> list[Service]:
     """Within one placement, options that the site has added to our services stay."""
     ours = {name for each in PLACEMENTS for s in _template(each, settings) for name in s.options}
+    ours.update(displaced.copied)
     present = {service.key: service.options for service in postfix.services}
     return [
         each.with_options(

@@ -96,7 +96,7 @@ def _reload_postfix(plan: Plan) -> None:
     if plan.postfix.master():
         present, wanted = plan.postfix.services, plan.wanted
         changed = [each for each in present + wanted if each not in present or each not in wanted]
-        plan.postfix.reload({service.name for service in changed})
+        plan.postfix.reload({service.key for service in changed})
 
 
 def _refresh_daemon(plan: Plan) -> None:

@@ -8,7 +8,8 @@ from pathlib import Path
 from mailfilter.config import Settings
 from mailfilter.errors import UserError
 from mailfilter.examples import Database, backup, database, texts
-from mailfilter.mailboxes import LABELS, mbox, require_paths, table
+from mailfilter.label import LABELS
+from mailfilter.mailboxes import mbox, require_paths, table
 from mailfilter.progress import Progress, silently
 from mailfilter.state import State
 from mailfilter.training.trainer import require_examples_of_model

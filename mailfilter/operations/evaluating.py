@@ -8,12 +8,13 @@ from mailfilter.config import Settings
 from mailfilter.errors import UserError
 from mailfilter.evaluation import summary, trials
 from mailfilter.examples import database, texts
-from mailfilter.mailboxes import Found, Label
+from mailfilter.label import Label
+from mailfilter.mailboxes import Found
 from mailfilter.model.scorer import Scorer
 from mailfilter.operations.model import live_model
 from mailfilter.progress import Progress, silently
 from mailfilter.state import State, write_private
-from mailfilter.training.inputs import labelled_messages
+from mailfilter.training.labelling import labelled_messages
 from mailfilter.training.receipt import Input, Receipt
 
 

@@ -6,13 +6,15 @@ import pwd
 import shlex
 import socket
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
 
 from mailfilter.config import Address, Settings, editing, loading
+from mailfilter.config.settings import Limits
 from mailfilter.errors import UserError, cause_of
 from mailfilter.mta import placements, port_25, queue, services, wiring
 from mailfilter.mta.dovecot import Dovecot
-from mailfilter.mta.losses import losses, remedy
+from mailfilter.mta.losses import losses, remedy, size_limit, unlistable
 from mailfilter.mta.placements import Placement
 from mailfilter.mta.postfix import Postfix
 from mailfilter.mta.record import Record, path_beside
@@ -93,6 +95,8 @@ def plan_to_connect(
             changes["listen"] = port_25.address(bare, settings)
         certificate, group = port_25.certificate_settings(bare, settings)
         changes |= certificate
+    if settings.limits.message_size == Limits.message_size < size_limit(bare, settings):
+        changes["limits.message_size"] = size_limit(bare, settings)
     plan = Plan(settings_file, settings, postfix, [], placement)
     values = {key: editing.spelled(value) for key, value in changes.items()}
     own_listen = record.earlier_settings.get("listen", ":25")
@@ -105,7 +109,9 @@ def plan_to_connect(
     earlier = _change_settings(plan, values) | record.earlier_settings
     plan.wanted, displaced = wiring.with_filter(bare, placement, plan.settings)
     if wiring.wired_as(postfix, settings) == placement:
-        plan.wanted = wiring.keeping_additions(plan.wanted, postfix, settings)
+        plan.wanted = wiring.keeping_additions(plan.wanted, postfix, settings, record.displaced)
+    if unknown := unlistable(bare, placement, settings):
+        plan.notes.append(f"{unknown[0].upper()}{unknown[1:]}.")
     if not wiring.behind(postfix, settings):
         _require_free(settings.upstream)
     if group:
@@ -176,7 +182,8 @@ def _change_settings(plan: Plan, values: dict[str, str]) -> dict[str, str]:
 
 
 def _default(key: str) -> str:
-    return "null" if key in _TLS_KEYS else editing.spelled(getattr(Settings, key))
+    value = attrgetter(key)(Settings)
+    return "null" if value is None else editing.spelled(value)
 
 
 def _service_user(settings: Settings) -> str:

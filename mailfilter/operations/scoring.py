@@ -34,10 +34,10 @@ class Explanation:
 def score(settings: Settings, model: LiveModel, path: Path) -> Iterator[Scored | Skipped]:
     scorer = Scorer(model.stored.version, model.stored.weights)
     for item in read_path(path, settings.limits.unpacked_size):
-        if isinstance(item, Skipped):
-            yield item
-        else:
+        if isinstance(item, Found):
             yield Scored(item.source, screen(item.raw, Envelope(), scorer, settings))
+        elif not item.about_labels:
+            yield item
 
 
 def explain(settings: Settings, model: LiveModel, raw: bytes) -> Explanation:

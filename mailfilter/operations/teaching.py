@@ -11,6 +11,7 @@ from mailfilter.service.control import ask_daemon
 from mailfilter.state import State
 from mailfilter.training.inputs import teach_inputs
 from mailfilter.training.receipt import Input, Receipt
+from mailfilter.training.remarks import add_remarks
 from mailfilter.training.trainer import rebuild, training
 
 _WAITING_FOR_READER = (
@@ -34,8 +35,9 @@ def teach(
             path = receipt.input.path.absolute()
             if not receipt.failure and path.parent == state.failed:
                 drops.strike(db, state, path)
+        rebuild(db, settings, progress)
+        add_remarks(db, receipts, settings)
         if inputs[0].kind == "forget":
-            rebuild(db, settings, progress)
             database.purge(db, lambda: progress(_WAITING_FOR_READER, 0, None))
     return receipts
 
@@ -43,7 +45,9 @@ def teach(
 def undo(settings: Settings, number: int | None, progress: Progress = silently) -> batches.Batch:
     """Take back that batch, or else the last one."""
     with _changing_examples(settings, progress) as db:
-        return batches.undo(db, number)
+        batch = batches.undo(db, number)
+        rebuild(db, settings, progress)
+    return batch
 
 
 @contextmanager
@@ -52,5 +56,4 @@ def _changing_examples(settings: Settings, progress: Progress) -> Iterator[Datab
     with training(settings, progress) as db:
         give_places(db, state)
         yield db
-        rebuild(db, settings, progress)
     ask_daemon(state)  # it answers once it has handed the model to its workers

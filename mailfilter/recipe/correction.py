@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
+from mailfilter.message.hashing import AGAINST, kinds
 from mailfilter.model.ramp import Ramp, value_at
 from mailfilter.recipe.matrix import Vector
 from mailfilter.recipe.weighed import Weighed
@@ -61,6 +62,7 @@ class Correction(BaseEstimator):  # type: ignore[misc]
     def transform(self, X: Weighed) -> Weighed:
         weights = X.weights * np.float32(self.bayes_factor_)
         weights[self.columns_] += self.coef_
+        weights[(kinds(X.matrix.vocabulary.features) == AGAINST) & (weights < 0)] = 0
         return Weighed(X.matrix, weights)
 
     def _svm_weights(self, bayes: Weighed) -> Vector:

@@ -40,7 +40,7 @@ class Proxy:
         """After the queue a refusal would be a bounce, and the MTA has applied its own limit."""
         return _NO_LIMIT if self.settings.after_queue else self.settings.limits.message_size
 
-    def upstream_failed(self, error: UpstreamError, client: Ip | None) -> Reply:
+    def upstream_failed(self, error: UpstreamError | OSError, client: Ip | None) -> Reply:
         self.counters.add("upstream")
         log("upstream_error", upstream=self.settings.upstream, client=client, cause=str(error))
         return replies.TRY_LATER

@@ -1,7 +1,7 @@
-"""One message on its way: get a decision on its start, then stream it to the MTA or discard it.
+"""One message on its way: hold it until there is a decision, then pass it on or discard it.
 
-No more of a message is held than scoring reads. The MTA gets the final dot only after we have
-it, and drops a message that ends any other way, so none is delivered cut short.
+The MTA gets the final dot only after we have it, and drops a message that ends any other way, so
+none is delivered cut short.
 """
 
 import time
@@ -9,12 +9,13 @@ from dataclasses import replace
 from functools import cached_property
 
 from mailfilter.intake import Arrival, Outcome
-from mailfilter.message.canonical import READ_LIMIT
+from mailfilter.message.excerpt import Excerpt
 from mailfilter.message.stamping import ForgeryFilter, stamp
 from mailfilter.policy import Decision, Envelope
 from mailfilter.smtp import replies
 from mailfilter.smtp.framing import Encoder
 from mailfilter.smtp.proxy import Proxy
+from mailfilter.smtp.spool import Spool
 from mailfilter.upstream.connection import UpstreamError
 from mailfilter.upstream.relay import Relay
 from mailfilter.upstream.reply import Reply
@@ -29,7 +30,8 @@ class Transaction:
         self._size = 0
         self._forgeries = ForgeryFilter()
         self._encoder = Encoder()
-        self._start = bytearray()
+        self._excerpt, self._spool = Excerpt(), Spool()
+        self._stamp = b""  # until it has been sent
         self._decision: Decision | None = None
         self._reply: Reply | None = None  # once it is set, the rest of the message is discarded
         self._reply_by = "mailfilter"
@@ -48,39 +50,62 @@ class Transaction:
         self._ended = time.perf_counter()
         if self.too_big and self._reply is None:
             self._reply = replies.TOO_BIG
-            self._start.clear()
+            self._let_go()
             self._relay.let_go()
         if self._reply is None:
             try:
                 await self._pass_on(self._forgeries.feed(data, last), last)
-            except UpstreamError as error:
+            except (UpstreamError, OSError) as error:  # the second is the spool's
                 self._reply = self._proxy.upstream_failed(error, self._envelope.client)
                 self._relay.let_go()
 
     async def _pass_on(self, data: bytes, last: bool) -> None:
         if self._decision is None:
-            self._start += data
-            if not last and len(self._start) < READ_LIMIT:
+            self._excerpt.add(data)
+            # Without room to hold more, the decision rests on what has come, and the rest streams.
+            if await self._spool.add(data) and not last:
                 return
-            data, self._start = bytes(self._start), bytearray()
-            self._decision = decision = await self._proxy.intake.decide(data, self._arrival)
-            if decision.action == "reject":
-                self._reply = replies.rejection(self._arrival.id)
+            if not await self._decide_and_begin():
                 return
-            if (reply := await self._relay.start_message()).code != 354:
-                self._reply, self._reply_by = reply, "mta"
-                return
-            data = stamp(decision.probability, decision.verdict, decision.model) + data
-        data = self._encoder.feed(data, last)
+            data = self._spool.recent
+            self._let_go()
+        data = self._encoder.feed(self._take_stamp() + data, last)
         if last:
             self._reply, self._reply_by = await self._relay.end_message(data), "mta"
         else:
             await self._relay.send(data)
 
+    async def _decide_and_begin(self) -> bool:
+        """Return whether the MTA is to get the message, and has all but its most recent part."""
+        start, self._excerpt = self._excerpt.finish(), Excerpt()
+        self._decision = decision = await self._proxy.intake.decide(start, self._arrival)
+        if decision.action == "reject":
+            self._reply = replies.rejection(self._arrival.id)
+            return False
+        if (reply := await self._relay.start_message()).code != 354:
+            self._reply, self._reply_by = reply, "mta"
+            return False
+        self._stamp = stamp(decision.probability, decision.verdict, decision.model)
+        async for piece in self._spool.older_pieces():
+            started = time.process_time()
+            data = self._encoder.feed(self._take_stamp() + piece, last=False)
+            spent = time.process_time() - started
+            await self._relay.send(data)
+            await self._proxy.intake.lane.pause_upload(spent)
+        return True
+
+    def _take_stamp(self) -> bytes:
+        taken, self._stamp = self._stamp, b""
+        return taken
+
+    def _let_go(self) -> None:
+        self._excerpt = Excerpt()
+        self._spool.close()
+
     def finish(self) -> Reply:
         """Have the message counted and logged, however it ended, and return the client's reply."""
         decision, reply = self._decision, self._reply
-        self._start.clear()
+        self._let_go()
         outcome = Outcome(
             size=self._size,
             seconds=time.perf_counter() - self._ended if self._ended else 0.0,

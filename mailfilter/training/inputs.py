@@ -1,18 +1,19 @@
-"""Teach from paths: read each, give its messages their labels, and keep its receipt."""
+"""Teach from paths: each is one lesson, and gets a receipt."""
 
 from collections.abc import Iterator, Sequence
 
 from mailfilter.config import Settings
 from mailfilter.errors import printable
 from mailfilter.examples import Database
-from mailfilter.mailboxes import NO_PERMISSION, Found, Label, Skipped, read_path
+from mailfilter.message.tags import subject_tag
 from mailfilter.progress import Progress
+from mailfilter.training.labelling import labelled_messages
 from mailfilter.training.receipt import Input, Receipt
 from mailfilter.training.teaching import LabelledMessage, Lesson, LessonFailed, teach
 
 
 class _Unlabelled(Exception):
-    """A typed path has no label. That was probably a shell pattern, so none of it is done."""
+    """A typed path has no label, so the command is not as meant, and none of it is done."""
 
 
 def teach_inputs(
@@ -64,45 +65,11 @@ def _messages(
     receipt: Receipt, settings: Settings, progress: Progress
 ) -> Iterator[LabelledMessage]:
     for message, label in labelled_messages(receipt, settings, progress):
-        yield LabelledMessage(message.raw, label, not message.from_table, bool(message.label))
+        if tag := subject_tag(message.raw):
+            receipt.tags[label, tag] += 1
+        is_mail, certain = not message.from_table, bool(message.label)
+        yield LabelledMessage(message.raw, label, is_mail, certain, message.folder)
     if receipt.remedy == "label" and not receipt.input.dropped:
         raise _Unlabelled
     if receipt.failure:
         raise LessonFailed
-
-
-def labelled_messages(
-    receipt: Receipt, settings: Settings, progress: Progress
-) -> Iterator[tuple[Found, Label]]:
-    """What is skipped goes on the receipt. So does a failure, and reading stops there."""
-    given, read = receipt.input, 0
-    limit, told = settings.limits.unpacked_size, given.intent is not None
-    for item in read_path(given.path, limit, follow_links=not given.dropped, labelled=told):
-        if isinstance(item, Skipped) and item.deleted and given.intent == "forget":
-            item = item.deleted
-        if isinstance(item, Skipped):
-            receipt.skip(item.source, item.reason)
-            if item.failure:
-                receipt.failure = _about(item.source, item.reason, given)
-                receipt.remedy = "sudo" if item.reason == NO_PERMISSION else None
-                return
-            continue
-        label = "ham" if given.intent == "forget" else item.label or given.intent or item.default
-        if label is None:
-            receipt.failure = f"nothing says whether {item.source} is ham or spam"
-            receipt.remedy = "label"
-            return
-        if item.in_trash and label == "ham" and given.intent != "forget":
-            receipt.skip(item.source, "in Trash, where ham and spam are mixed")
-            continue
-        read += 1
-        progress(f"Reading {given.path.name}", read, None)
-        yield item, label
-    if not read:
-        causes = [_about(sources[0], reason, given) for reason, sources in receipt.named.items()]
-        receipt.failure = "; ".join(causes[:3]) or "it holds no messages"
-
-
-def _about(source: str, reason: str, given: Input) -> str:
-    inside = source.removeprefix(str(given.path))
-    return f"{given.path.name}{inside}: {reason}" if inside else reason

@@ -8,11 +8,13 @@ from typing import Literal
 from mailfilter.config.loading import command_line
 from mailfilter.errors import printable
 from mailfilter.examples.batches import Kind
-from mailfilter.mailboxes.labels import LABELS, Label, is_trash, label_of
+from mailfilter.label import LABELS, Label
+from mailfilter.mailboxes.labels import LABEL_OF_ROLE, decoded, role_of
 from mailfilter.training.tally import Tally
 
 Intent = Label | Literal["forget"] | None  # None: the input has to say what it is
 _NAMED = 10
+_WRAPPERS = {"report": "in SpamAssassin's report", "forward": "as forwards from your own users"}
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Input:
     path: Path
     intent: Intent
     dropped: bool = False  # links in it are not followed
+    from_pattern: bool = False  # one of several after --ham or --spam: its own name comes first
     place: int | None = None  # these two as in a Lesson
     stalled_at: int | None = None
 
@@ -34,6 +37,10 @@ class Receipt:
     tally: Tally = field(default_factory=Tally)
     skipped: Counter[str] = field(default_factory=Counter)  # by reason
     named: dict[str, list[str]] = field(default_factory=dict)  # the first few of each reason
+    left_out: Counter[tuple[str, str]] = field(default_factory=Counter)  # by folder and reason
+    unwrapped: Counter[str] = field(default_factory=Counter)  # by kind of wrapper
+    tags: Counter[tuple[Label, str]] = field(default_factory=Counter)
+    remarks: list[str] = field(default_factory=list)
     batch: int | None = None
     failure: str | None = None
     remedy: Literal["sudo", "force", "label"] | None = None
@@ -43,6 +50,10 @@ class Receipt:
         self.skipped[reason] += 1
         if self.skipped[reason] <= _NAMED:
             self.named.setdefault(reason, []).append(source)
+
+    def leave_out(self, folder: str, reason: str) -> None:
+        self.tally.counts["skipped"] += 1
+        self.left_out[folder, reason] += 1
 
     def summary(self) -> str:
         return self.tally.summary(self.input.kind)
@@ -71,8 +82,11 @@ class Receipt:
         if self.failure:
             return [f"{printable(path)}: failed, and changed nothing: {self.problem(path)}"]
         lines = [f"{path}: {self.summary()}"]
-        intent, name = self.input.intent, self.input.path.name
-        if intent in LABELS and (label_of(name) not in (None, intent) or is_trash(name)):
+        intent, role = self.input.intent, role_of(self.input.path.name)
+        against_name = (
+            role not in (None, "doubtful", "unclear") and LABEL_OF_ROLE.get(role) != intent
+        )
+        if intent in LABELS and against_name and not self.input.from_pattern:
             lines.append(
                 f"  Learned as {intent} despite its name; if that is wrong, run: "
                 f"{command_line('undo', str(self.batch))}"
@@ -83,6 +97,10 @@ class Receipt:
                     f"  {count} learned as {label}, not {intent}: their folder (such as "
                     "Junk), Gmail label or row says so"
                 )
+        lines += self._folders()
+        for wrapper, count in self.unwrapped.items():
+            lines.append(f"  {count} came {_WRAPPERS[wrapper]}; the original in each was learned")
+        lines += (f"  {remark}" for remark in self.remarks)
         if count := self.tally.counts["forgotten since"]:
             lines.append(f"  {count} skipped: forgotten since this was dropped")
         for reason, count in self.skipped.items():
@@ -91,3 +109,23 @@ class Receipt:
             if count > _NAMED:
                 lines.append(f"    and {count - _NAMED} more")
         return [printable(line) for line in lines]
+
+    def _folders(self) -> list[str]:
+        """Each with its count and label, unless there is only one and nothing to say of it."""
+        lines, folders = [], self.tally.folders
+        for (name, label), folder in folders.items():
+            line = f"  {len(folder.examples):6} {label:7} {self._short(name)}"
+            if folder.taken_for_other:
+                other = "spam" if label == "ham" else "ham"
+                line += (
+                    f"  <- the model takes {folder.taken_for_other} of these for {other}; check it"
+                )
+            if folder.taken_for_other or len(folders) + len(self.left_out) > 1:
+                lines.append(line)
+        for (name, reason), count in self.left_out.items():
+            lines.append(f"  {count:6} skipped {self._short(name)}: {reason}")
+        return lines
+
+    def _short(self, folder: str) -> str:
+        inside = folder.removeprefix(decoded(str(self.input.path))).lstrip("/, ")
+        return inside or self.input.path.name

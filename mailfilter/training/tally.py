@@ -4,14 +4,28 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from mailfilter.examples import batches
-from mailfilter.mailboxes import LABELS
+from mailfilter.label import LABELS, Label
+
+
+@dataclass
+class Folder:
+    """What one folder gave of one label."""
+
+    label: Label
+    examples: list[int] = field(default_factory=list)
+    taken_for_other: int = 0  # by the model, if that is most of them
 
 
 @dataclass
 class Tally:
     # By outcome (new, duplicate, relabelled; forgotten, unknown; skipped), and by label.
     counts: Counter[str] = field(default_factory=Counter)
+    folders: dict[tuple[str, Label], Folder] = field(default_factory=dict)
     last_example: int | None = None
+
+    def note(self, folder: str, label: Label, example: int) -> None:
+        self.folders.setdefault((folder, label), Folder(label)).examples.append(example)
+        self.last_example = example
 
     def summary(self, kind: batches.Kind) -> str:
         outcomes = (

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from mailfilter.config import Settings
 from mailfilter.examples import Database, batches, drops, features, labels, texts
 from mailfilter.examples.database import transaction
-from mailfilter.mailboxes import Label
+from mailfilter.label import Label
 from mailfilter.message.canonical import canonical, identity
+from mailfilter.message.excerpt import START_LIMIT
 from mailfilter.message.parse import parse
 from mailfilter.progress import Progress, silently
 from mailfilter.training.guard import harm_of
@@ -23,6 +24,7 @@ class LabelledMessage(NamedTuple):
     label: Label
     is_mail: bool = True  # as opposed to a CSV row
     certain: bool = False  # its label outweighs that of other copies in the same lesson
+    folder: str = ""  # for the tally
 
 
 class LessonFailed(Exception):
@@ -148,6 +150,10 @@ def _learn(db: Database, batch: int, place: int, lesson: Lesson) -> dict[int, _C
             example = stored.id
             if message.is_mail and not stored.is_mail:
                 texts.mark_as_mail(db, example)
+            # Release 0.1.0 kept only the start of a large message.
+            if len(message.raw) > START_LIMIT >= len(texts.text_of(db, example)):
+                texts.replace_text(db, example, message.raw)
+                features.cache(db, example, parse(form))
         if message.certain:
             certain[example] = message.label
         label = certain.get(example, message.label)
@@ -155,7 +161,7 @@ def _learn(db: Database, batch: int, place: int, lesson: Lesson) -> dict[int, _C
         change = _Change(stored.label if stored else None, after, label)
         changes.setdefault(example, change)
         tally.counts.update([change.outcome, label])
-        tally.last_example = example
+        tally.note(message.folder, label, example)
         if example == lesson.stalled_at:  # it was whole after all
             stalled = None
         elif lesson.stalled_at and stalled is not None and not stored and form.startswith(stalled):

@@ -136,7 +136,7 @@ def test_folders_and_gmail_labels_give_labels_but_a_subject_does_not(tmp_path):
     )
     files = {".INBOX.Junk/cur/1700000001.a": ONE, "Spam.eml": ONE, "Takeout.mbox": takeout}
     found, _ = read(tree(tmp_path / "ham", files), labelled=True)
-    assert [(m.label, m.in_trash) for m in found] == [
+    assert [(m.label, m.role == "trash") for m in found] == [
         ("spam", False),
         (None, False),
         (None, False),

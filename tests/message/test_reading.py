@@ -6,11 +6,13 @@ import pytest
 
 from mailfilter.mailboxes import Found, read_path
 from mailfilter.message.canonical import canonical, identity
-from mailfilter.message.decoding import decode
+from mailfilter.message.decoding import decode, undo_transfer_encoding
 from mailfilter.message.features import evidence, features
 from mailfilter.message.folding import fold
 from mailfilter.message.hashing import Field, tokenize
+from mailfilter.message.mime import split
 from mailfilter.message.parse import parse
+from mailfilter.message.shown import filled_parts
 from tests.support.mail import HAM, multipart
 
 
@@ -64,15 +66,15 @@ def test_broken_mail_is_read_as_far_as_it_can_be(header):
 
 
 def test_html_is_read_as_it_is_seen():
-    page = html(
+    mail = html(
         "<title>t</title><style>p{}</style><td>V<b>ia</b><!-- x -->gra</td><p>a&amp;b<br>c</p>"
         '<div style="DISPLAY: none">one <p>two</div><span style="font-size:0px">three</span>'
         '<div style="font-size:0"><p style="font-size:14px;opacity:0.9">shown</div><img '
         "alt=logo src=//i.example/a>"
-    ).page
-    assert page.text.split() == ["Viagra", "a&b", "c", "shown"]
-    assert page.hidden.split() == ["one", "two", "three"]
-    assert (page.images, page.image_text) == (["//i.example/a"], "logo")
+    )
+    assert mail.text.split() == ["Viagra", "a&b", "c", "shown"]
+    assert "".join(mail.page.hidden) == "one twothree"
+    assert mail.page.images == ["//i.example/a"]
 
 
 def test_disguises_are_undone_but_other_scripts_are_left_alone():
@@ -126,6 +128,14 @@ def test_a_message_id_is_no_identity():
     assert first != second
 
 
+def every_text(raw):
+    parts = filled_parts(split(canonical(raw)).root)
+    return " ".join(
+        decode(undo_transfer_encoding(bytes(p.content), p.about.encoding), p.about.charset)
+        for p in parts
+    )
+
+
 def test_every_sample_has_the_text_that_the_email_parser_finds(corpus):
     folder, compared = corpus("mime-samples"), 0
     paths = [
@@ -137,8 +147,7 @@ def test_every_sample_has_the_text_that_the_email_parser_finds(corpus):
         items = list(read_path(path, 2**30))
         assert items and all(isinstance(item, Found) for item in items), path
         for item in items:
-            mail = read(item.raw)
-            ours = "".join(mail.plain.split())
+            ours = "".join(every_text(item.raw).split())
             for part in email.message_from_bytes(item.raw).walk():
                 if part.get_content_type() == "text/plain" and not part.defects:
                     text = decode(part.get_payload(decode=True), part.get_content_charset())

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from mailfilter.config import editing, loading
-from tests.support import HOST, OUTSIDER, wait_for
+from tests.support import HOST, OUTSIDER, free_port, wait_for
 from tests.support.mail import HAM, TEST_STRING
-from tests.support.postfix import POSTSCREEN, UNCONNECTED, snippet
-from tests.support.wire import send
+from tests.support.postfix import PLAIN, POSTSCREEN, UNCONNECTED, snippet
+from tests.support.wire import Client, crlf, framed, send
 
 OWN_OPTIONS = (
     "  -o smtpd_milters=\n  -o local_header_rewrite_clients=static:all\n"
@@ -232,3 +232,65 @@ def test_settings_are_changed_in_a_file_however_it_is_written(tmp_path, text):
         ("2" in text and 2) or None
     )
     assert re.findall("#.*", changed) == re.findall("#.*", text)
+
+
+@pytest.mark.parametrize("key", ["listen", "upstream"])
+def test_a_port_that_changes_in_the_settings_is_followed(site, postfix, key):
+    mta = postfix(UNCONNECTED)
+    before = services(mta)
+    run(site.beside(mta), "connect")
+    site.stop()
+    site.start(**{key: f"{HOST}:{free_port()}"})
+    assert "had before" in site.run("doctor", status=1).stdout
+    run(site, "connect")
+    assert is_filtered(mta)
+    site.configure(**{key: f"{HOST}:{free_port()}"})
+    run(site, "disconnect")
+    assert services(mta) == before
+
+
+def test_the_sites_own_services_are_not_taken_for_ours(site, postfix):
+    scanner = f"{UNCONNECTED}  -o content_filter=scan:[127.0.0.9]:10025\n"
+    for lines in (scanner + PLAIN, f"{PLAIN}  -o smtpd_upstream_proxy_protocol=haproxy\n"):
+        mta = postfix(lines, site.port)
+        site.configure(upstream=mta.port).environment["MAIL_CONFIG"] = str(mta.config)
+        run(site, "connect", status=1)
+        assert "nothing to change" in run(site, "disconnect").stdout
+
+
+def test_later_changes_to_the_line_of_port_25_are_noticed_and_carried_over(site, postfix):
+    options = f"  -o content_filter=discard:\n  -o smtpd_milters=inet:{HOST}:1\n"
+    mta = postfix(UNCONNECTED + options, milter_default_action="accept")
+    run(site.beside(mta), "connect")
+    front, behind = (f"{HOST}:{port}/inet" for port in (mta.front, mta.port))
+    mta.tool("postconf", "-PX", f"{front}/content_filter")
+    mta.tool("postconf", "-P", f"{front}/smtpd_milters=inet:{HOST}:1,inet:{HOST}:2")
+    assert "content_filter, smtpd_milters on port 25" in site.run("doctor", status=1).stdout
+    run(site, "connect")
+    assert is_filtered(mta)
+    assert f"{HOST}:2" in mta.tool("postconf", "-P", f"{behind}/smtpd_milters")
+
+
+def test_size_limit_speed_adjust_and_checks_that_cannot_be_listed(site, postfix):
+    mta = postfix(
+        UNCONNECTED,
+        message_size_limit=100 * 2**20,
+        smtpd_proxy_options="speed_adjust",
+        smtpd_data_restrictions=f"permit, check_policy_service inet:{HOST}:1",
+    )
+    said = run(site.beside(mta), "connect").stdout
+    assert f"inet:{HOST}:1 answers cannot be listed" in said and "ok    Postfix" not in said
+    with Client(mta.front) as client:
+        client.ask("MAIL FROM:<> SIZE=70000000"), client.ask("RCPT TO:<user@example.net>")
+        client.ask("DATA")
+        client.socket.sendall(framed(crlf(HAM)))
+        assert client.read().startswith("250")
+
+
+def test_after_the_queue_mail_near_the_size_limit_does_not_bounce(site, postfix):
+    mta = postfix(UNCONNECTED, message_size_limit=20_000)
+    run(site.beside(mta), "connect", "--placement", "after-queue")
+    sizes = range(18_000, 20_000, 100)
+    replies = [send(mta.front, HAM + b"x" * (size - len(HAM)), OUTSIDER) for size in sizes]
+    taken = sum(reply.startswith("250") for reply in replies)
+    assert 0 < taken < len(sizes) and len(mta.delivered(taken)) == taken

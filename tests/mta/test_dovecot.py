@@ -2,10 +2,11 @@
 
 import shutil
 import subprocess
+from itertools import pairwise
 
 import pytest
 
-from tests.support import wait_for
+from tests.support import sieve, wait_for
 from tests.support.dovecot import MAIL_USER
 from tests.support.mail import HAM, made_up
 from tests.support.postfix import UNCONNECTED
@@ -30,8 +31,8 @@ plugin {
 
 @pytest.fixture
 def connected(site, trained_state, postfix, dovecot, stack):
-    def connect(own_settings=""):
-        store = dovecot(own_settings)
+    def connect(*own_settings):
+        store = dovecot(*own_settings)
         site.state = shutil.copytree(trained_state, store.folder / "state")
         site.state.chmod(0o711)
         shutil.chown(site.state / "moves", 0, TEACHERS)
@@ -52,7 +53,7 @@ def test_the_sites_own_sieve_settings_are_kept_and_given_back(site, connected):
         assert line.replace("mail_plugins", "") in after.replace("mail_plugins", "") or (
             "mail_plugins" in line
         )
-    assert "sieve_before2" in after and "imapsieve_mailbox3_from = Junk" in after
+    assert "sieve_before2" in after and "imapsieve_mailbox2_name = *" in after
     with store.login() as imap:
         imap.create("Junk")
         imap.append("Junk", None, None, crlf(HAM))
@@ -110,3 +111,41 @@ def test_moving_into_junk_teaches_spam_and_moving_back_undoes_it(site, connected
     deliver = ["/usr/lib/dovecot/dovecot-lda", "-c", store.config, "-d", "user"]
     subprocess.run(deliver, input=b"X-Spam-Flag: YES\n" + HAM, check=True)
     assert imap.select("Junk")[1] == [b"1"]
+
+
+def test_plugins_that_a_later_file_loads_stay_loaded(connected):
+    store, _ = connected("", "mail_plugins = $mail_plugins zlib\n")
+    shown = ["doveconf", "-c", store.config, "-f", "protocol=imap", "-h", "mail_plugins"]
+    assert subprocess.check_output(shown).split() == [b"zlib", b"imap_sieve"]
+
+
+def test_the_hook_goes_by_special_use_and_by_names_in_other_languages(site, connected, stack):
+    store, _ = connected(
+        "namespace inbox {\n inbox = yes\n prefix = INBOX.\n"
+        " mailbox Grot {\n auto = create\n special_use = \\Junk\n }\n"
+        " mailbox Away {\n auto = create\n special_use = \\Trash\n }\n}\n"
+    )
+    imap, deleted = stack.enter_context(store.login()), '"INBOX.Gel&APY-schte Elemente"'
+    site.stop()
+
+    def labels_taught_by_moving(*folders):
+        imap.append(folders[0], None, None, crlf(HAM))
+        for source, target in pairwise(folders):
+            imap.create(target)
+            imap.select(source)
+            assert imap.xatom("MOVE", "1:*", target)[0] == "OK"
+        paths = sorted((site.state / "moves").iterdir())
+        return [path.unlink() or path.name.split(".")[-2] for path in paths]
+
+    assert labels_taught_by_moving("INBOX", "INBOX.Grot", "INBOX.Work") == ["spam", "ham"]
+    assert labels_taught_by_moving("INBOX", "INBOX.Grot", "INBOX.Away") == ["spam"]
+    assert labels_taught_by_moving("INBOX", "INBOX.Spamverdacht", deleted) == ["spam"]
+    assert labels_taught_by_moving("INBOX.Grot", "INBOX.Junk", "INBOX") == ["spam", "ham"]
+    assert labels_taught_by_moving("INBOX", "INBOX.Work", "INBOX.Away") == []
+    deliver = ["/usr/lib/dovecot/dovecot-lda", "-c", store.config, "-d", "user"]
+    subprocess.run(deliver, input=b"X-Spam-Flag: YES\n" + HAM, check=True)
+    assert imap.select("INBOX.Grot")[1] == [b"1"]
+
+
+def test_the_script_has_the_folder_names_of_today():
+    assert sieve.with_names(sieve.SCRIPT.read_text()) == sieve.SCRIPT.read_text()

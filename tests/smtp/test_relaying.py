@@ -3,11 +3,12 @@
 import re
 import signal
 import socket
+import subprocess
 
 import pytest
 
 from tests.support import wait_for
-from tests.support.mail import HAM, SPAM, TEST_STRING
+from tests.support.mail import HAM, SPAM, TEST_STRING, multipart
 from tests.support.wire import STAMP, Client, crlf, framed, send, unstamped
 
 
@@ -209,3 +210,21 @@ def test_lower_thresholds_do_not_reject_what_is_unlike_the_examples(trained, rec
     assert send(trained.port, SPAM + foreign).startswith("250")
     assert float(STAMP.match(recorder.messages[0])[1]) > 0.7
     assert trained.has_logged("reason=doubt")
+
+
+AFTER_A_FILE = crlf(multipart(b"Content-Type: image/png\n\n" + b".QUJD\n" * 900_000, b"\n%b"))
+
+
+def test_text_after_a_large_attachment_is_read(proxy, recorder):
+    assert send(proxy.port, AFTER_A_FILE % TEST_STRING).startswith("550")
+    assert send(proxy.port, AFTER_A_FILE % b"hello").startswith("250")
+    assert unstamped(recorder.messages[0]) == AFTER_A_FILE % b"hello"
+
+
+def test_a_large_message_passes_whole_when_there_is_no_room_to_hold_it(root, site, recorder, stack):
+    (folder := site.folder / "tmp").mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "none", folder], check=True)
+    stack.callback(subprocess.run, ["umount", "-l", folder])
+    site.environment["TMPDIR"] = str(folder)
+    assert send(site.start(upstream=recorder.port).port, AFTER_A_FILE % b"hello").startswith("250")
+    assert unstamped(recorder.messages[0]) == AFTER_A_FILE % b"hello"

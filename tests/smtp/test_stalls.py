@@ -33,7 +33,7 @@ def test_a_log_that_nobody_reads_stops_neither_mail_nor_stopping(site, recorder,
     wait_for(lambda: is_listening(site.port))
     with Client(site.port) as client:
         client.socket.settimeout(10)
-        for _ in range(2600):
+        for _ in range(4500):
             assert client.send(b"Subject: x\r\n").startswith("250")
     wait_for(lambda: site.status()["daemon"]["dropped_log_lines"])
     assert "lines of the log were dropped" in site.run("status").stdout

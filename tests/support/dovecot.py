@@ -34,7 +34,7 @@ userdb {
 
 
 class Dovecot:
-    def __init__(self, own_settings=""):
+    def __init__(self, own_settings="", last_settings=""):
         self.folder = Path(tempfile.mkdtemp(prefix="mailfilter-dovecot-"))
         self.folder.chmod(0o755)
         for name in ("home", "bin", "etc", "etc/conf.d"):
@@ -48,7 +48,7 @@ class Dovecot:
             for name, port in ports.items()
         )
         self.config = self.folder / "etc/dovecot.conf"
-        text = f"{_SETTINGS}{listeners}{own_settings}\n!include_try conf.d/*.conf\n"
+        text = f"{_SETTINGS}{listeners}{own_settings}\n!include_try conf.d/*.conf\n{last_settings}"
         self.config.write_text(text.replace("FOLDER", str(self.folder)))
         self._process = subprocess.Popen(["/usr/sbin/dovecot", "-F", "-c", self.config])
         wait_for(lambda: all(map(is_listening, ports.values())))

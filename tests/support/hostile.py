@@ -52,6 +52,24 @@ def hostile_messages(size):
         + b'<p x=">" '
         + attributes.replace(b"0 ", b'0=">" ')
         + b">",
+        "nearly crowded tags": _HTML + fill(b"<a " * 90 + b">"),
+        "crowded roots": _HTML + b"".join(b"<body a%x b%x c%x>" % (n, n, n) for n in range(9000)),
+        "selectors": _HTML
+        + b"<style>"
+        + b"p p p p :nth-last-child(2n) ~ p{color:red}" * 900
+        + b"</style>"
+        + b"<p>x" * 4000,
+        "many rules": _HTML
+        + b"<style>"
+        + b"".join(b"*{color:#%06x}" % n for n in range(9000))
+        + b"</style>"
+        + b"<p>x" * 4000,
+        "many colours": _HTML
+        + b"".join(b'<p style="%b">x' % (b"color:rgb(%d,1,1);" % n * 9) for n in range(4900)),
+        "many pages": multipart(*[b"Content-Type: text/html\n\n<p>x"] * 3000),
+        "padded base64": b"Content-Transfer-Encoding: base64\n" + _HTML + fill(b"QQ=="),
+        "invisible characters": _TEXT + fill("\u200c ".encode()),
+        "comments": _HTML + fill(b"<!--x-->"),
         "options": _HTML + b"<select>" + fill(b"<option selected>x"),
         "entities": _HTML + fill(b"&amp&#x41"),
         "combining marks": _TEXT + fill("\u0591\u05b0\u0301\u0316".encode()),

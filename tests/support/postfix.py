@@ -84,7 +84,7 @@ class Postfix:
             "virtual_uid_maps": f"static:{NOBODY}",
             "virtual_gid_maps": f"static:{NOBODY}",
             "virtual_mailbox_limit": 0,
-            "message_size_limit": 60_000_000,
+            "message_size_limit": 50_000_000,
             "in_flow_delay": 0,
             "postscreen_greet_wait": "1s",
             "postscreen_cache_map": "",

@@ -95,7 +95,7 @@ class Site:
         self.configure(**settings)
         before = self.log.count("event=ready")
         with (self.folder / "daemon.log").open("ab") as log:
-            self.process = subprocess.Popen(self.command("serve"), stderr=log, env=ENVIRONMENT)
+            self.process = subprocess.Popen(self.command("serve"), stderr=log, env=self.environment)
         wait_for(lambda: self.log.count("event=ready") > before or self.process.poll() is not None)
         assert self.process.poll() is None, self.log
         return self

@@ -5,6 +5,7 @@ import itertools
 import json
 import re
 import smtplib
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -132,7 +133,15 @@ def install_and_connect():
     print(sh("systemd-analyze security mailfilter.service").splitlines()[-1])
     subprocess.run(["/opt/mailfilter/venv/bin/python", "-c", SAMPLES], check=True)
     works("after the install", filtered=False)
-    print(sh("echo y | mailfilter connect"))
+    # A delivery that is under way must outlast it, although its service is called smtp too.
+    with socket.create_server(("127.0.0.1", 2525)) as slow:
+        sh("postconf -e transport_maps=inline:{slow.example=smtp:[127.0.0.1]:2525}; postfix reload")
+        sh("echo hello | sendmail someone@slow.example")
+        with slow.accept()[0] as delivery:
+            print(sh("echo y | mailfilter connect"))
+            delivery.sendall(b"220 slow.example\r\n")
+            assert delivery.recv(99).startswith((b"EHLO", b"HELO"))
+    sh("postconf -X transport_maps; postsuper -d ALL; postfix reload")
     works("after connect", filtered=True)
     assert "nothing to change" in sh("mailfilter connect")
 

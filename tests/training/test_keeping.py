@@ -6,7 +6,6 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-import tarfile
 import time
 from contextlib import closing
 from pathlib import Path
@@ -16,8 +15,6 @@ import pytest
 import mailfilter
 from tests.support import wait_for
 from tests.support.mail import HAM, SPAM, as_mbox, made_up, mailbox, message
-
-RELEASED = Path(__file__).parents[1] / "released"
 
 
 def sql(path, statement):
@@ -102,6 +99,13 @@ def test_a_drop_that_waits_cannot_override_a_later_correction(site):
     assert "forgotten since" in site.receipt("three.eml")
     site.receipt("one.eml"), site.receipt("two.eml")
     assert site.examples() == (2, 1)
+
+
+def test_a_drop_that_taught_nothing_is_no_damage(site):
+    site.run("forget", site.write("state/drop/ham/one.eml", HAM))
+    assert "forgotten since" in site.start().receipt("one.eml")
+    assert site.status()["problems"] == []
+    site.run("backup", site.folder / "backup.db")
 
 
 def test_a_drop_that_is_tried_again_stays_one_batch_in_its_place(root, site, stack):
@@ -222,15 +226,6 @@ def test_the_store_knows_who_taught_and_whether_singly(site):
         ("imap:bob", True),
         ("drop", True),
     }
-
-
-@pytest.fixture
-def released(site):
-    """Made by 0.1.0 on a Python that gave one message, in batches 5 and 6, two identities."""
-    with tarfile.open(RELEASED / "state-0.1.0.tar.xz") as archive:
-        archive.extraction_filter = getattr(tarfile, "fully_trusted_filter", None)
-        archive.extractall(site.folder)
-    return site
 
 
 def test_looking_at_a_released_state_leaves_it_to_the_release_that_still_runs(released):

@@ -219,7 +219,7 @@ def test_mistakes_change_nothing_and_say_why(site):
     ):
         done = site.run("learn", path, status=1)
         assert cause in done.stderr and str(path) in done.stderr and not done.stdout
-    site.run("learn", "--ham", site.write("a.eml", HAM), site.write("b.eml", SPAM), status=1)
+    site.run("learn", site.write("b.eml", SPAM), "--ham", site.write("a.eml", HAM), status=1)
     assert "0 forgotten" in site.run("forget", site.folder / "a.eml").stdout
     assert site.status()["batches"] == []
     assert "despite its name" in site.run("learn", "--ham", site.write("Junk", SPAM)).stdout

@@ -1,3 +1,0 @@
-require ["vnd.dovecot.pipe", "copy"];
-
-pipe :copy "teach" ["spam"];

@@ -1,0 +1,157 @@
+"""Which rules of a page's style sheets apply to which of its elements, in bounded work."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+
+from mailfilter.message.style import COMMENT, Declarations, declarations
+
+_WINDOW = 800  # pixels; the width at which the reader is taken to see the message
+_WORK_LIMIT = 60_000  # steps of about half a microsecond
+_WORK_OF_SEARCH, _ELEMENTS_SEARCHED_PER_STEP = 20, 16
+_RULE_LIMIT = 3000
+_CACHED_SIZE = 16_384  # characters
+_NESTING_LIMIT = 8
+_WIDTH = re.compile(r"\((min|max)-(?:device-)?width\s*:\s*([0-9]{1,9})[\d.]*(r?em)?")
+_NOT_ON_SCREEN = re.compile(r"print|speech|\bnot\b|dark|pixel-ratio|resolution")
+_STEP = re.compile(r"\s*+([>+~]?)\s*+((?>[^\s>+~\[(]++|\[[^\]]*+\]|\([^()]*+\))+)")
+# What needs a pointer, is no element, or would cost more than a pass over the page.
+_NEVER = re.compile(
+    r"::|:(?:hover|active|focus|visited|checked|before|after|has\()|\([^)]*[ ~]\S*[ ~]"
+)
+_NAME = re.compile(r"[.#][\w-]++(?![\\(])")
+_TAG = re.compile(r"[A-Za-z][\w-]*")
+
+Cascade = dict[int, tuple[Declarations, Declarations]]  # by an element's mem_id
+
+
+class _Rule(NamedTuple):
+    steps: list[tuple[str, str]]  # each with the combinator before it
+    names: list[str]  # the classes and ids that it needs
+    specificity: tuple[int, int]  # ids, then classes and the like; among equals the later wins
+    declared: tuple[Declarations, Declarations]
+
+
+class TooMuchWork(Exception):
+    pass
+
+
+class Sheets:
+    """`tag_of` gives the name that the tree has for an element of HTML."""
+
+    def __init__(self, tree: LexborHTMLParser, size: int, tag_of: Callable[[str], str]) -> None:
+        self._tree, self._size, self._tag_of = tree, size, tag_of
+        self._found: dict[str, list[LexborNode]] = {}
+        self._work = 0
+        self.ran_out = False
+
+    def cascade(self, css: str) -> Cascade:
+        """The ordinary and the important declarations for each element, the strongest last."""
+        matches = []
+        rules, self.ran_out = _rules(css) if len(css) > _CACHED_SIZE else _cached_rules(css)
+        try:
+            for rule in rules:
+                if elements := self._select(rule):
+                    matches.append((rule.specificity, elements, rule.declared))
+        except TooMuchWork:
+            self.ran_out = True
+        cascade: Cascade = defaultdict(lambda: ((), ()))
+        for _, elements, (ordinary, important) in sorted(matches, key=lambda match: match[0]):
+            for element in elements:
+                before = cascade[element]
+                cascade[element] = (before[0] + ordinary)[-50:], (before[1] + important)[-50:]
+        return dict(cascade)
+
+    def _spend(self, steps: int) -> None:
+        self._work += steps
+        if self._work > _WORK_LIMIT:
+            raise TooMuchWork
+
+    def _select(self, rule: _Rule) -> set[int]:
+        """lexbor finds the elements of each step. Its own way between steps has no bound."""
+        if not all(map(self._elements, rule.names)):  # most are for classes that the page lacks
+            return set()
+        chosen: set[int] = set()
+        for number, (combinator, step) in enumerate(rule.steps):
+            elements = self._elements(step)
+            self._spend(1 + len(elements))
+            if number:
+                elements = [each for each in elements if self._follows(each, combinator, chosen)]
+            if not (chosen := {each.mem_id for each in elements}):
+                break
+        return chosen
+
+    def _elements(self, step: str) -> list[LexborNode]:
+        if step not in self._found:
+            passes = self._size // 100 + 1 if "nth" in step or "-of-type" in step else 1
+            self._spend(_WORK_OF_SEARCH + passes * self._size // _ELEMENTS_SEARCHED_PER_STEP)
+            tag = _TAG.match(step)
+            named = self._tag_of(tag[0].lower()) + step[tag.end() :] if tag else step
+            try:
+                self._found[step] = self._tree.css(named)
+            except (SelectolaxError, UnicodeError):
+                self._found[step] = []
+        return self._found[step]
+
+    def _follows(self, element: LexborNode, combinator: str, earlier: set[int]) -> bool:
+        sideways = combinator in ("+", "~")
+        other, steps = element.prev if sideways else element.parent, 1
+        while other is not None and other.mem_id not in earlier:
+            if combinator in (">", "+") and other.is_element_node:
+                other = None
+            else:
+                other, steps = other.prev if sideways else other.parent, steps + 1
+        self._spend(steps)
+        return other is not None
+
+
+def _rules(css: str) -> tuple[list[_Rule], bool]:
+    """Those that apply and bear on visibility, and whether there were too many to read."""
+    css = COMMENT.sub("", css).replace("<!--", "").replace("-->", "")
+    rules: list[_Rule] = []
+    applying = [True]  # for the sheet, and for each @ rule that we are in
+    chunks = css.split("}", _RULE_LIMIT)
+    for chunk in chunks[:_RULE_LIMIT]:
+        *heads, block = chunk.split("{", _NESTING_LIMIT)
+        for head in heads:
+            head = head.rpartition(";")[2].strip()
+            applying.append(applying[-1] and (head[:1] != "@" or _applies(head)))
+        if (
+            heads
+            and applying[-1]
+            and head[:1] != "@"
+            and any(declared := declarations(block[-2000:]))
+        ):
+            selectors = (each.strip()[:300] for each in head.split(",")[: _RULE_LIMIT - len(rules)])
+            rules += (_rule(each, declared) for each in selectors if not _NEVER.search(each))
+        if len(applying) > 1:
+            applying.pop()
+    return rules, max(len(chunks) - 1, len(rules)) >= _RULE_LIMIT
+
+
+_cached_rules = lru_cache(128)(_rules)  # a sender uses the same sheet day after day
+
+
+def _rule(selector: str, declared: tuple[Declarations, Declarations]) -> _Rule:
+    names = [] if "(" in selector or "[" in selector else _NAME.findall(selector)
+    classes = selector.count(".") + selector.count("[") + selector.count(":")
+    return _Rule(_STEP.findall(selector), names, (selector.count("#"), classes), declared)
+
+
+def _applies(head: str) -> bool:
+    head = head[:500].lower()
+    if head.startswith("@media"):
+        return any(map(_is_readers_screen, head.split(",")))
+    return head.startswith(("@supports", "@layer"))
+
+
+def _is_readers_screen(query: str) -> bool:
+    for bound, number, unit in _WIDTH.findall(query):
+        width = int(number) * (16 if unit else 1)
+        if (width > _WINDOW) if bound == "min" else (width < _WINDOW):
+            return False
+    return not _NOT_ON_SCREEN.search(query)

@@ -1,0 +1,202 @@
+"""What CSS declarations do to the visibility of text. Anything unclear counts as visible."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from tinycss2.color4 import Color, parse_color
+
+Colour = tuple[float, float, float, float]  # red, green, blue and alpha, from 0 to 1
+Declarations = tuple[tuple[str, str], ...]  # a later one of a name wins
+
+# Sizes and offsets count only where they are tiny or far, which spares most of a layout's.
+_NAMES = (
+    r"color|background(?:-color|-image)?|font(?:-size)?|display|(?:content-)?visibility|opacity|"
+    r"overflow(?:-[xy])?|position|clip(?:-path)?|transform|scale|zoom|filter|"
+    r"-webkit-text-fill-color|"
+    r"(?:(?:max-|line-)?height|(?:max-)?width)(?=\s*+:\s*+(?:[0-2](?!\d)|\.\d))|"
+    r"(?:margin(?:-left|-top)?|text-indent|left|top|right|bottom)(?=\s*+:[^;]{0,60}?(?:-\d\d|\d{3}))"
+)
+_DECLARATION = re.compile(rf";\s*+({_NAMES})\s*+:\s*+([^;!]{{0,200}}+)(!\s*+important)?")
+COMMENT = re.compile(r"/\*(?>(?:[^*]++|\*(?!/))*)(?:\*/)?")
+_ESCAPE = re.compile(r"\\(?:([0-9a-f]{1,6})\s?|(.))")
+_LENGTH = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))([a-z%]*)")
+_FONT_SIZE = re.compile(r"(?:^|\s)(0|[\d.]+[a-z%]+|(?:x+-)?(?:small|large)|medium)(?=[\s/])")
+_COLOUR_WORD = re.compile(r"[a-z]+\([^()]*\)|#?\w+")
+_FUNCTION = re.compile(r"(scale|translate|opacity|inset|circle|rect)\w*\(([^()]*)\)")
+_PIXELS = {"": 1, "px": 1, "pt": 4 / 3, "pc": 16, "in": 96, "cm": 38, "mm": 3.8, "rem": 16}
+_OF_FONT = {"em": 1, "ex": 0.5, "ch": 0.5, "%": 0.01}
+_OF_WINDOW = {"vw": 8, "vh": 8, "%": 8}  # pixels for 1 of each
+_USUAL_SIZE = 16.0
+_OVERFLOWS = ("overflow", "overflow-x", "overflow-y")
+_BOX_SIZES = ("height", "max-height", "width", "max-width", "line-height")
+_MARGINS = ("margin", "margin-left", "margin-top", "text-indent")
+_OFFSETS = ("left", "top", "right", "bottom")
+_EFFECTS = ("clip", "clip-path", "transform", "filter", "scale", "zoom")
+_ONLY_INHERITED = frozenset(("color", "background", "background-color", "font-size"))
+
+# Each of these is the border of what a reader can still make out.
+_SMALLEST_FONT = 4  # pixels
+_SMALLEST_BOX = 3  # pixels
+_FAINTEST = 0.1  # as opacity, as scale, and as the difference from the background in any channel
+_OFF_PAGE, _FAR_OFF = -500, 3000  # pixels to the left or up; to the right or down
+
+
+class Look(NamedTuple):
+    """What an element hands down to all within it."""
+
+    colour: Colour = (0, 0, 0, 1)
+    background: Colour | None = (1, 1, 1, 1)  # None over a picture
+    size: float = _USUAL_SIZE
+    opacity: float = 1
+    visible: bool = True  # unlike `gone`, an element further in can undo this
+    gone: bool = False
+    readable: bool = True  # follows from the rest
+
+
+@lru_cache(1024)
+def declarations(text: str) -> tuple[Declarations, Declarations]:
+    """The ordinary and the important ones that bear on visibility."""
+    text = text.lower()
+    if "/*" in text or "\\" in text:
+        text = _ESCAPE.sub(_unescaped, COMMENT.sub("", text))
+    found = _DECLARATION.findall(f";{text}")[-50:]
+    ordinary = tuple([(name, value.rstrip()) for name, value, mark in found if not mark])
+    if len(ordinary) == len(found):
+        return ordinary, ()
+    return ordinary, tuple([(name, value.rstrip()) for name, value, mark in found if mark])
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return escape[2] or chr(min(int(escape[1], 16), 127))
+
+
+@lru_cache(1024)
+def look_within(outer: Look, declared: Declarations) -> Look:
+    if not declared:
+        return outer
+    colour, background, size, opacity, visible, _, _ = outer
+    fill = picture = None
+    for name, value in declared:
+        if name in ("color", "-webkit-text-fill-color"):
+            colour = _colour(value) or colour
+        elif name.startswith("background"):
+            if name != "background-color":
+                picture = "url(" in value or "gradient(" in value
+            if name != "background-image":
+                fill = _colour_among(value)
+        elif name in ("font", "font-size"):
+            size = _font_size(value if name == "font-size" else _size_in_font(value), outer.size)
+        elif name == "opacity":
+            opacity = outer.opacity * _share(value)
+        elif name == "visibility" and value in ("visible", "hidden", "collapse"):
+            visible = value == "visible"
+    if picture:
+        background = None
+    elif fill and fill[3]:
+        background = _over(fill, background)
+    style = dict(declared)
+    gone = opacity < _FAINTEST or (not _ONLY_INHERITED.issuperset(style) and _is_gone(style))
+    legible = size >= _SMALLEST_FONT and _stands_out(colour, background, opacity)
+    return Look(colour, background, size, opacity, visible, gone, visible and legible and not gone)
+
+
+def _is_gone(style: dict[str, str]) -> bool:
+    if style.get("display") == "none" or style.get("content-visibility") == "hidden":
+        return True
+    if any(style.get(name, "visible") != "visible" for name in _OVERFLOWS):
+        sizes = [_pixels(style[name], of_window=False) for name in _BOX_SIZES if name in style]
+        if any(size is not None and size < _SMALLEST_BOX for size in sizes):
+            return True
+    moves = _MARGINS if style.get("position", "static") == "static" else _MARGINS + _OFFSETS
+    return any(_is_off_page(style[name].split()) for name in moves if name in style) or any(
+        _undoes(name, style[name]) for name in _EFFECTS if name in style
+    )
+
+
+def _is_off_page(lengths: list[str]) -> bool:
+    return any(not _OFF_PAGE < (_pixels(length) or 0) < _FAR_OFF for length in lengths[:4])
+
+
+def _undoes(name: str, value: str) -> bool:
+    if name in ("scale", "zoom"):
+        return _share(value) < _FAINTEST
+    for function, text in _FUNCTION.findall(value):
+        arguments = text.replace(",", " ").split()[:4] or ["none"]
+        if function in ("scale", "opacity") and min(map(_share, arguments)) < _FAINTEST:
+            return True
+        if function == "translate" and _is_off_page(arguments):
+            return True
+        if function == "inset" and arguments[0].endswith("%") and _share(arguments[0]) >= 0.5:
+            return True
+        sizes = [_pixels(argument) for argument in arguments]
+        if function in ("rect", "circle") and all(
+            s is not None and s < _SMALLEST_BOX for s in sizes
+        ):
+            return True
+    return False
+
+
+def _share(value: str) -> float:
+    found = _LENGTH.match(value)
+    return abs(float(found[1])) / (100 if found[2] == "%" else 1) if found else 1
+
+
+def _pixels(value: str, of_window: bool = True) -> float | None:
+    found = _LENGTH.fullmatch(value)
+    if not found:
+        return None
+    number, unit = float(found[1]), found[2]
+    if unit in _OF_WINDOW or (unit == "" and not of_window):  # as in line-height: 1.4
+        return number * _OF_WINDOW.get(unit, _USUAL_SIZE)
+    return number * _PIXELS.get(unit, _USUAL_SIZE)
+
+
+def _size_in_font(value: str) -> str:
+    found = _FONT_SIZE.search(value)
+    return found[1] if found else "inherit"
+
+
+def _font_size(value: str, outer: float) -> float:
+    found = _LENGTH.fullmatch(value)
+    if not found:
+        return outer if value in ("inherit", "unset", "smaller", "larger") else _USUAL_SIZE
+    if found[2] in _OF_FONT:
+        return min(float(found[1]) * _OF_FONT[found[2]] * outer, 999)
+    return _pixels(value) or 0
+
+
+@lru_cache(512)
+def _colour(value: str) -> Colour | None:
+    if len(value) == 7 and value[0] == "#" and not value[1:].strip("0123456789abcdef"):
+        red, green, blue = bytes.fromhex(value[1:])  # nearly all are these, and the parser is slow
+        return red / 255, green / 255, blue / 255, 1
+    try:
+        found = parse_color(value)
+        if not isinstance(found, Color):
+            return None
+        red, green, blue = found.to("srgb").coordinates
+    except (ValueError, ArithmeticError, NotImplementedError, RecursionError):
+        return None
+    return red or 0, green or 0, blue or 0, found.alpha
+
+
+@lru_cache(512)
+def _colour_among(value: str) -> Colour | None:
+    return next(filter(None, map(_colour, _COLOUR_WORD.findall(value)[:6])), None)
+
+
+def _over(top: Colour, below: Colour | None) -> Colour | None:
+    if top[3] >= 1 or below is None:
+        return top if top[3] >= 1 else None
+    red, green, blue = (
+        top[3] * a + (1 - top[3]) * b for a, b in zip(top[:3], below[:3], strict=True)
+    )
+    return red, green, blue, 1
+
+
+def _stands_out(colour: Colour, background: Colour | None, opacity: float) -> bool:
+    difference = 1.0
+    if background is not None:
+        difference = max(abs(a - b) for a, b in zip(colour[:3], background[:3], strict=True))
+    return difference * colour[3] * opacity >= _FAINTEST
