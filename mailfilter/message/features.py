@@ -24,18 +24,17 @@ from mailfilter.message.hashing import (
 )
 from mailfilter.message.parse import Mail
 
-_TEXT, _TEXT_END, _GROUPED, _OPENING = 6000, 700, 3000, 1000  # characters
+_TEXT, _TEXT_END, _GROUPED, _OPENING = 6000, 700, 2000, 500  # characters
 _HEADERS = (
     "from", "reply-to", "to", "cc", "x-mailer", "user-agent", "x-mimeole", "x-priority",
     "x-msmail-priority", "importance", "organization", "content-language", "mime-version",
 )  # fmt: skip
 _STEADY_DKIM_TAGS = re.compile(r"(?:^|;)\s*([acdhqs]\s*=[^;]*)")
-_BOUNDARY = re.compile(r"boundary=\S*", re.IGNORECASE)
 _ONLY_NAMES = bytes(b if bytes([b]).islower() or b == ord("-") else ord(" ") for b in range(256))
 
 
-def evidence(mail: Mail) -> tuple[list[Field], list[str]]:
-    """The texts to cut into words, and the facts that count whole."""
+def evidence(mail: Mail) -> tuple[list[Field], list[str], list[str]]:
+    """The texts to cut into words, the facts that count whole, and those that count against."""
     subject, body = fold(mail.header("subject"), 200), fold(mail.text, _TEXT, _TEXT_END)
     text = f"{subject} {body}".lower()
     fields = [
@@ -43,12 +42,8 @@ def evidence(mail: Mail) -> tuple[list[Field], list[str]]:
         Field("opening", text[:_OPENING], PLAIN, FAINT),
         Field("subject", subject.lower(), grouped=200),
     ]
-    texts = {name: mail.header(name) for name in _HEADERS if name in mail.fields} | {
-        "content-type": f"{_BOUNDARY.sub('', mail.raw('content-type'))} "
-        f"{mail.raw('content-transfer-encoding')}",
-        "message-id": mail.raw("message-id").rpartition("@")[2],
-        "attachment": " ".join(part.filename[:80] for part in mail.parts if part.filename),
-    }
+    texts = {name: mail.header(name) for name in _HEADERS if name in mail.fields}
+    texts["message-id"] = mail.raw("message-id").rpartition("@")[2]
     fields += (Field(name, fold(text, 200).lower()) for name, text in texts.items() if text)
     signatures = ";".join(mail.fields.get("dkim-signature", ())[:4]).lower()
     fields.append(
@@ -57,15 +52,13 @@ def evidence(mail: Mail) -> tuple[list[Field], list[str]]:
     targets = [(traits.host_of(target), label) for target, label in traits.links(mail)]
     fields.append(Field("link", _joined([host for host, _ in targets])))
     if page := mail.page:
-        names = (
-            page.markup[:2000].encode("ascii", "replace").lower().translate(_ONLY_NAMES).decode()
-        )
         fields += (
             Field("image", _joined([traits.host_of(source) for source in page.images])),
-            Field("markup", names, STRONG, PLAIN),
+            Field("frame", _names(page.frame[:700]), STRONG, PLAIN),
+            Field("markup", _names(page.markup[:2000]), FAINT, FAINT),
         )
     facts = [
-        *traits.build(mail, body),
+        *traits.build(mail),
         *traits.shapes(mail),
         *traits.sender_looks(mail),
         *traits.agreement(mail, targets),
@@ -73,20 +66,24 @@ def evidence(mail: Mail) -> tuple[list[Field], list[str]]:
     facts += (
         f"{name} {traits.band(value)}" for name, value in traits.measurements(mail, body).items()
     )
-    return fields, facts
+    return fields, facts, list(traits.suspicions(mail, body))
 
 
 def features(mail: Mail) -> Features:
-    fields, facts = evidence(mail)
+    fields, facts, suspicions = evidence(mail)
     tokens = tokenize(fields)
     found = (
         tokens.words.features,
         tokens.pairs.features,
         tokens.groups.features,
         hash_facts(facts),
-        hash_facts(list(traits.suspicions(mail)), AGAINST),
+        hash_facts(suspicions, AGAINST),
     )
     return distinct(np.concatenate(found))
+
+
+def _names(markup: str) -> str:
+    return markup.encode("ascii", "replace").lower().translate(_ONLY_NAMES).decode()
 
 
 def _joined(hosts: list[str]) -> str:

@@ -19,7 +19,8 @@ _FIELDS_OF_A_NAME = 4
 @dataclass(slots=True)
 class Mail:
     fields: dict[str, list[str]]  # by lower-case name, undecoded
-    parts: list[Description]
+    parts: list[Description]  # of its body
+    attachments: list[Description]
     text: str
     page: Page | None
     limits: set[str]  # those that it ran into
@@ -54,8 +55,14 @@ def parse(form: bytes) -> Mail:
         limits.add("layout")
     if len(header) > HEADER_LIMIT // 2:
         limits.add("header")
-    parts = [part.about for part in islice(filled_parts(splitter.root), _DESCRIBED_PARTS)]
-    return Mail(_fields(header), parts, shown.text, shown.page, limits)
+    parts: list[Description] = []
+    attachments: list[Description] = []
+    for part in islice(filled_parts(splitter.root), _DESCRIBED_PARTS):
+        if part.is_attached or part.about.filename or (part.kind is None and not part.children):
+            attachments.append(part.about)
+        elif part.about.content_type != "multipart/mixed":  # it says no more than they do
+            parts.append(part.about)
+    return Mail(_fields(header), parts, attachments, shown.text, shown.page, limits)
 
 
 def _fields(header: bytes) -> dict[str, list[str]]:

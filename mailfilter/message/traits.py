@@ -20,6 +20,7 @@ _SIGNER = re.compile(r"(?:^|;)\s*d\s*=\s*([\w.-]+)")
 _SHAPES = str.maketrans(
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789", "a" * 26 + "A" * 26 + "9" * 10
 )
+_LITTLE_TEXT = 64  # characters
 _HIDDEN_AMOUNTS = (300, 1000, 3000)  # the first spares the preview line of a newsletter
 _NOT_CAPITALS = bytes(b for b in range(256) if not bytes([b]).isupper())
 _NOT_DIGITS = bytes(b for b in range(256) if not bytes([b]).isdigit())
@@ -45,9 +46,6 @@ def measurements(mail: Mail, text: str) -> dict[str, float]:
         "percent capitals": 100 * len(data.translate(None, _NOT_CAPITALS)) / (len(data) or 1),
         "percent digits": 100 * len(data.translate(None, _NOT_DIGITS)) / (len(data) or 1),
         "exclamation marks": text.count("!"),
-        "links": len(links(mail)),
-        "images": len(mail.page.images) if mail.page else 0,
-        "attachments": sum(bool(part.filename) for part in mail.parts),
         "recipients": mail.raw("to").count("@") + mail.raw("cc").count("@"),
     }
 
@@ -58,19 +56,13 @@ def band(number: float) -> str:
     return str(low) if low < 2 else f"{low}-{2 * low - 1}"
 
 
-def build(mail: Mail, text: str) -> Iterator[str]:
+def build(mail: Mail) -> Iterator[str]:
     """How the message is put together."""
     yield from (f"has {name}" for name in mail.fields)
     yield "parts " + " ".join(part.content_type for part in mail.parts[:6])
     for part in mail.parts:
         yield f"part {part.content_type}"
         yield f"part {part.content_type} {part.charset} {part.encoding}".strip()
-        if part.filename:
-            yield "attachment ." + part.filename.rpartition(".")[2].lower()[:12]
-        if len(text) < 64 and not part.content_type.startswith(("text/", "multipart/")):
-            yield f"little text beside {part.content_type}"
-    if mail.page and mail.page.images and len(text) < 64:
-        yield "little text beside html images"
     for name in ("subject", "from"):
         value = mail.header(name)
         yield from (f"{name} has {trick}" for trick in disguises(value))
@@ -81,8 +73,16 @@ def build(mail: Mail, text: str) -> Iterator[str]:
     yield from (f"text has {trick}" for trick in disguises(mail.text[:3000]))
 
 
-def suspicions(mail: Mail) -> Iterator[str]:
-    """What may count against a message and never for it. More of it only adds to these."""
+def suspicions(mail: Mail, text: str) -> Iterator[str]:
+    """What may count against a message and never for it: any sender can add it for nothing."""
+    for part in mail.attachments:
+        yield f"attachment {part.content_type}"
+        if part.filename:
+            yield "attachment ." + part.filename.rpartition(".")[2].lower()[:12]
+        if len(text) < _LITTLE_TEXT:
+            yield f"little text beside {part.content_type}"
+    if mail.page and mail.page.images and len(text) < _LITTLE_TEXT:
+        yield "little text beside html images"
     yield from (f"runs into the limit on {name}" for name in sorted(mail.limits))
     if mail.page:
         hidden = len(fold(" ".join(mail.page.hidden), _HIDDEN_AMOUNTS[-1] + 1))

@@ -8,7 +8,6 @@ import numpy as np
 from mailfilter.message.features import evidence, features
 from mailfilter.message.hashing import AGAINST, GROUP, STRONG, hash_facts, tokenize
 from mailfilter.message.parse import Mail
-from mailfilter.message.traits import suspicions
 from mailfilter.model import doubt
 from mailfilter.model.census import count_kinds
 from mailfilter.model.scorer import Scorer
@@ -25,11 +24,11 @@ class Clue:
 
 def find_clues(mail: Mail, scorer: Scorer, counts: bytes) -> list[Clue]:
     """Strongest first. Groups of letters are credited to the word that they are part of."""
-    fields, facts = evidence(mail)
+    fields, facts, suspicions = evidence(mail)
     tokens = tokenize(fields)
     words = tokens.words
     names: dict[int, tuple[str, str]] = {}
-    for phrases, kind in ((facts, STRONG), (list(suspicions(mail)), AGAINST)):
+    for phrases, kind in ((facts, STRONG), (suspicions, AGAINST)):
         for feature, phrase in zip(hash_facts(phrases, kind).tolist(), phrases, strict=True):
             names[feature] = "message", phrase
     for spans in (words, tokens.pairs):

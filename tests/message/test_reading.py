@@ -40,7 +40,7 @@ def test_parts_encodings_charsets_and_attachments():
     )
     assert mail.header("from") == "Jürgen <j@example.org>"
     assert mail.text.split() == ["привет", "soft", "ก", "forwarded"]
-    assert [(p.content_type, p.filename) for p in mail.parts if p.filename] == [
+    assert [(p.content_type, p.filename) for p in mail.attachments] == [
         ("application/pdf", "Rechnung ä.pdf")
     ]
 
@@ -97,12 +97,13 @@ def test_disagreement_between_sender_links_and_signature_is_evidence():
         "dkim signer differs from the sender",
         "link text names another site",
         "link to an ip address",
-        "little text beside html images",
     } <= set(facts)
-    assert (
-        "little text beside application/pdf"
-        in evidence(read(multipart(b"Content-Type: application/pdf\n\nx")))[1]
-    )
+
+
+def test_a_picture_or_a_file_in_place_of_text_counts_against_a_message():
+    assert "little text beside html images" in evidence(html("<img src=x>"))[2]
+    only_a_file = read(multipart(b"Content-Type: application/pdf\n\nx"))
+    assert "little text beside application/pdf" in evidence(only_a_file)[2]
 
 
 def test_what_our_side_adds_changes_neither_identity_nor_features():

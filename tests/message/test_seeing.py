@@ -9,10 +9,9 @@ from hypothesis import strategies as st
 
 from mailfilter.message import excerpt
 from mailfilter.message.canonical import canonical, identity
-from mailfilter.message.features import features
+from mailfilter.message.features import evidence, features
 from mailfilter.message.hashing import AGAINST, kinds
 from mailfilter.message.parse import parse
-from mailfilter.message.traits import suspicions
 from tests.support.mail import HAM, SPAM, multipart
 from tests.support.wire import crlf
 
@@ -26,6 +25,10 @@ def read(raw):
 
 def words(raw):
     return read(raw).text.split()
+
+
+def suspicions(mail):
+    return evidence(mail)[2]
 
 
 def styled(style):
@@ -104,8 +107,19 @@ def test_what_only_looks_hidden_is_read(showing):
 
 def test_a_preview_line_is_not_held_against_a_newsletter_but_much_hidden_text_is():
     preview = styled("display:none") % ("What is new this week. " + "&zwnj;&nbsp;" * 900)
-    assert not list(suspicions(read(HTML + preview.encode() + b"news")))
-    assert list(suspicions(read(HTML + (styled("display:none") % ("word " * 99)).encode())))
+    assert not suspicions(read(HTML + preview.encode() + b"news"))
+    assert suspicions(read(HTML + (styled("display:none") % ("word " * 99)).encode()))
+
+
+@pytest.mark.parametrize(
+    "attached",
+    [PDF + b"AAAA", b"Content-Disposition: attachment; filename=minutes.html\n" + HTML + b"agenda"],
+)
+def test_an_attachment_can_only_count_against_a_message(attached):
+    body = HTML + b"<p>cheap pills</p>"
+    found = features(read(multipart(body, attached)))
+    assert np.array_equal(found[kinds(found) != AGAINST], features(read(multipart(body))))
+    assert (kinds(found) == AGAINST).any()
 
 
 def test_hidden_text_never_lowers_a_score_even_if_only_ham_had_it(trained):
