@@ -52,10 +52,10 @@ def evidence(mail: Mail) -> tuple[list[Field], list[str], list[str]]:
     targets = [(traits.host_of(target), label) for target, label in traits.links(mail)]
     fields.append(Field("link", _joined([host for host, _ in targets])))
     if page := mail.page:
+        names = page.frame[:700].encode("ascii", "replace").translate(_ONLY_NAMES).decode()
         fields += (
             Field("image", _joined([traits.host_of(source) for source in page.images])),
-            Field("frame", _names(page.frame[:700]), STRONG, PLAIN),
-            Field("markup", _names(page.markup[:2000]), FAINT, FAINT),
+            Field("frame", names, STRONG, PLAIN),
         )
     facts = [
         *traits.build(mail),
@@ -80,10 +80,6 @@ def features(mail: Mail) -> Features:
         hash_facts(suspicions, AGAINST),
     )
     return distinct(np.concatenate(found))
-
-
-def _names(markup: str) -> str:
-    return markup.encode("ascii", "replace").lower().translate(_ONLY_NAMES).decode()
 
 
 def _joined(hosts: list[str]) -> str:

@@ -11,7 +11,6 @@ from mailfilter.message.sheets import Cascade, Sheets
 from mailfilter.message.style import Declarations, Look, declarations, look_within
 
 LINK_LIMIT = 60
-_MARKUP_LIMIT = 2000  # characters
 _FRAME_TAG = re.compile(r"<(?:!doctype|html|head|meta|link)[^<>]*")
 _FRAME_WITHIN = 3000  # characters
 _DEPTH_AT_ONCE = 300  # within Python's limit on recursion; what lies deeper is read afterwards
@@ -44,7 +43,6 @@ class Page:
     links: list[tuple[str, str]] = field(default_factory=list)  # target, visible text
     images: list[str] = field(default_factory=list)
     frame: str = ""  # the tags that open the document, which tell what program made it
-    markup: str = ""  # the first tags that hold anything visible
     hidden: list[str] = field(default_factory=list)
     ran_into_limit: bool = False
     tags_left: int = TAG_LIMIT
@@ -69,7 +67,7 @@ class _Walk:
     def __init__(self, page: Page, cascade: Cascade) -> None:
         self._page, self._cascade = page, cascade
         self._texts: list[str] = []
-        self._unnoted: list[tuple[str, Attributes]] = []  # open, and without visible content yet
+        self._shown = 0  # pictures and pieces of text
         self._postponed: list[tuple[LexborNode, Look]] = []
 
     def text_of(self, root: LexborNode) -> str:
@@ -79,7 +77,7 @@ class _Walk:
         return "".join(self._texts)
 
     def _element(self, node: LexborNode, tag: str, look: Look, depth: int) -> None:
-        page, texts, unnoted = self._page, self._texts, self._unnoted
+        page, texts = self._page, self._texts
         attributes = node.attributes
         rules = self._cascade.get(node.mem_id) if self._cascade else None
         if rules or tag in _STYLED_TAGS or not _STYLING_ATTRIBUTES.isdisjoint(attributes):
@@ -91,40 +89,32 @@ class _Walk:
             return
         if is_block := tag in _BLOCKS:
             texts.append(" ")
-        unnoted.append((tag, attributes))
-        start, is_closed = len(texts), tag == "details" and "open" not in attributes
+        start, shown_before = len(texts), self._shown
+        is_closed = tag == "details" and "open" not in attributes
         readable = look.readable and not is_closed
         if tag == "img" and look.visible and len(page.images) < LINK_LIMIT:
             page.images.append(attributes.get("src") or "")
-            self._note()
+            self._shown += 1
         for child in node.iter(tag not in _WITHOUT_TEXT):
             inner = child.tag or ""
             if inner == "-text":
                 text = child.text_content or ""
-                (texts if readable else page.hidden).append(text)
-                if unnoted and readable and not text.isspace():
-                    self._note()
+                if readable:
+                    texts.append(text)
+                    self._shown += not text.isspace()
+                else:
+                    page.hidden.append(text)
             elif inner in _NOT_DRAWN or (is_closed and inner != "summary"):
                 continue
             elif depth < _DEPTH_AT_ONCE:
                 self._element(child, inner, look, depth + 1)
             else:
                 self._postponed.append((child, look))
-        if unnoted:  # nothing in it was visible
-            unnoted.pop()
-        elif tag == "x-a" and len(page.links) < LINK_LIMIT and (target := attributes.get("href")):
+        is_link = tag == "x-a" and self._shown > shown_before
+        if is_link and len(page.links) < LINK_LIMIT and (target := attributes.get("href")):
             page.links.append((target, "".join(texts[start : start + 20])[:200]))
         if is_block:
             texts.append(" ")
-
-    def _note(self) -> None:
-        """The open elements have proved to hold something visible."""
-        for tag, attributes in self._unnoted:
-            if len(self._page.markup) >= _MARKUP_LIMIT:
-                break
-            pairs = [f" {name} {(value or '')[:200]}" for name, value in attributes.items()]
-            self._page.markup += f" {tag}{''.join(pairs)}"
-        self._unnoted.clear()
 
 
 def _as_rules(sheet: LexborNode) -> str:

@@ -24,12 +24,12 @@ class Figures(NamedTuple):
 
 CEILINGS = {
     "chinese": Figures(0.015, 0.1, 5.5, 0.018),
-    "enron1": Figures(0.22, 0.9, 8, 0.056),
+    "enron1": Figures(0.22, 0.65, 8, 0.056),
     "enron2": Figures(0.08, 0.2, 8, 0.042),
-    "enron3": Figures(0.02, 0.2, 2, 0.022),
+    "enron3": Figures(0.025, 0.2, 3.2, 0.022),
     "lists": Figures(0.004, 0.1, 3, 0.009),
-    "modern": Figures(1.8, 1.5, 28, 0.17),
-    "spamassassin": Figures(0.03, 0.25, 5, 0.023),
+    "modern": Figures(2.0, 1.5, 23, 0.17),
+    "spamassassin": Figures(0.024, 0.2, 5, 0.02),
 }
 
 

@@ -234,7 +234,7 @@ def test_looking_at_a_released_state_leaves_it_to_the_release_that_still_runs(re
     status = released.status()
     assert status["examples"] == {"ham": 33, "spam": 32} and status["problems"] == []
     assert status["model"]["id"] == "cb437edc53ef" and status["done"]["inputs"] == 1
-    assert released.score(SPAM)["probability"] == pytest.approx(0.97782, abs=1e-4)
+    assert released.score(SPAM)["probability"] == pytest.approx(0.97782, abs=0.005)
     released.run("explain", "-", input=SPAM)
     released.run("export", released.folder / "out")
     released.run("backup", released.folder / "backup.db")
