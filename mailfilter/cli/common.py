@@ -1,6 +1,7 @@
 """What several commands need: the settings, the model, and labelled paths as arguments."""
 
 import argparse
+import os
 import sys
 import time
 from pathlib import Path
@@ -10,6 +11,7 @@ from mailfilter.config import loading
 from mailfilter.errors import printable
 from mailfilter.label import Label
 from mailfilter.mailboxes.labels import label_of
+from mailfilter.mailboxes.stores import is_bookkeeping, is_trashed_in_maildir
 from mailfilter.operations.model import LiveModel, live_model
 from mailfilter.training.receipt import Input
 
@@ -54,10 +56,21 @@ def _inputs(paths: list[Path], label: Label | None) -> list[Input]:
     if label is None:
         return [Input(path, None) for path in paths]
     first, *rest = paths
-    if all(label_of(path.name) or path.suffix.lower() in (".csv", ".tsv") for path in rest):
+    are_messages = all(path.suffix.lower() == ".eml" for path in paths)
+    if not are_messages and all(
+        label_of(path.name) or path.suffix.lower() in (".csv", ".tsv") for path in rest
+    ):
         return [Input(first, label), *(Input(path, None) for path in rest)]
+    wanted = [path for path in paths if not _is_passed_over(path)] or paths
     # The name of a message is its subject, and says nothing.
-    return [Input(path, label, from_pattern=path.suffix.lower() != ".eml") for path in paths]
+    return [Input(path, label, from_pattern=path.suffix.lower() != ".eml") for path in wanted]
+
+
+def _is_passed_over(path: Path) -> bool:
+    """As it would be if its folder had been named."""
+    folder = path.absolute().parent
+    is_index = is_bookkeeping(path.name, str(folder), os.path.isdir(path))
+    return (is_index and path.name[0] != ".") or is_trashed_in_maildir(path.name, folder.name)
 
 
 def add_labelled_paths(parser: argparse.ArgumentParser) -> None:

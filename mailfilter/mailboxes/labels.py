@@ -21,7 +21,7 @@ Role = Literal[
 LABEL_OF_ROLE: dict[Role | None, Label] = {"ham": "ham", "junk": "spam"}
 
 _EXTENSIONS = re.compile(
-    r"(?:\.(?:mbox|mbx|mbs|sbd|eml|txt|csv|tsv|gz|bz2|xz|zst|tgz|tar|zip|maildir|partial))+$"
+    r"(?:\.(?:mbox|mbx|mbs|sbd|eml|txt|csv|tsv|gz|bz2|xz|zst|tgz|tar|zip|maildir|partial|old|bak))+$"
 )
 _NUMBER = re.compile(r"(?<=\D)[-_ .]*\d[-_ .\d]*$")  # or a date
 _REMARK = re.compile(r"[-_ .]*[(\[]([^()\[\]]*)[)\]]$")
@@ -30,13 +30,14 @@ _ACCOUNT = re.compile(
     r"gmx|fastmail|local|work|home|old|copy|this computer only|on my mac"
 )
 _HAM = re.compile("ham|hams|(?:not|non|no|kein) ?(?:spam|junk)")
-_MENTIONS_SPAM = re.compile(r"\b(?:spam|junk)\b")
+_MENTIONS_SPAM = re.compile(r"spam|\bjunk\b|спам|迷惑|垃圾|스팸")
+_NAMESPACE = re.compile(r"^(?:inbox|\[gmail\]|\[google mail\])[-_ ]+")  # in flattened exports
 _SEPARATORS = re.compile(r"[-_. @!#*+~]+")
 
 
 @cache
 def names_by_role() -> dict[str, list[str]]:
-    """As they are written. The key `gmail` has Gmail's labels for mail outside Spam."""
+    """As they are written. The keys `inbox` and `gmail` have Gmail's labels outside Spam."""
     found: dict[str, list[str]] = {}
     for language in tomllib.loads(
         Path(__file__).with_name("folder_names.toml").read_text("utf-8")
@@ -93,6 +94,7 @@ def within(outer: Role | None, inner: Role | None) -> Role | None:
 
 
 def _role_of_level(name: str) -> Role | None:
+    name = _NAMESPACE.sub("", name)
     remark = _REMARK.search(name)
     plain = _NUMBER.sub("", name[: remark.start()] if remark and remark.start() else name)
     words = _SEPARATORS.sub(" ", plain).strip()
@@ -106,10 +108,14 @@ def label_of(name: str) -> Label | None:
     return LABEL_OF_ROLE.get(role_of(name))
 
 
+def is_gmail_inbox(name: str) -> bool:
+    return _key(name) in _gmail_keys("inbox")
+
+
 def is_known_gmail_label(name: str) -> bool:
-    return _key(name) in _gmail_keys()
+    return _key(name) in _gmail_keys("gmail") or is_gmail_inbox(name)
 
 
 @cache
-def _gmail_keys() -> frozenset[str]:
-    return frozenset(map(_key, names_by_role()["gmail"]))
+def _gmail_keys(kind: str) -> frozenset[str]:
+    return frozenset(map(_key, names_by_role()[kind]))

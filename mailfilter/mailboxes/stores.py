@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from mailfilter.mailboxes.items import Found, Item, Skipped
-from mailfilter.mailboxes.labels import Role, is_known_gmail_label, role_of
+from mailfilter.mailboxes.labels import Role, is_gmail_inbox, is_known_gmail_label, role_of
 from mailfilter.message.decoding import decode_field
 from mailfilter.message.header import HEADER_LIMIT
 
@@ -27,6 +27,7 @@ _DELETION_MARK = re.compile(
     rb"Status: [A-Z]*D[A-Z]*)\b"
 )
 _GMAIL_LABELS = re.compile(rb"\nX-Gmail-Labels:(.*(?:\n[ \t].*)*)")
+_GMAIL_LABEL = re.compile(r'\s*"[^"]*"|[^,]+')
 _HEADER_END = re.compile(rb"\n\r?\n")
 
 
@@ -74,10 +75,12 @@ class GmailLabels:
         self._has_others = False
 
     def apply(self, message: Found, field: str) -> Found:
-        names = [name.strip().strip('"') for name in field.split(",")]
+        names = [name.strip().strip('"') for name in _GMAIL_LABEL.findall(field)]
         by_role = {role_of(name): name for name in names}
         self._is_understood |= any(map(is_known_gmail_label, names))
         ranked: tuple[Role, ...] = ("junk", "unclear", "drafts", "trash", "quarantine", "doubtful")
+        if "Spam" not in names and any(map(is_gmail_inbox, names)):
+            ranked = ("trash",)  # any other such label is the owner's own
         for role in ranked:
             if role in by_role:
                 folder = f"{message.folder}, label {by_role[role]}"

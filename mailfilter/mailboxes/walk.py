@@ -93,6 +93,20 @@ def _folder(descriptor: int, place: Place, way: _Way) -> Iterator[Item]:
     way.uses.enter(Path(place.source), [name for name, _ in names])
     absolute = os.path.abspath(place.source)
     for name, is_folder in names:
-        if not is_bookkeeping(name, place.source, is_folder):
+        if not is_bookkeeping(name, place.source, is_folder) or _is_hidden_mbox(name, descriptor):
             marked = way.uses.role_of(f"{absolute}/{name}")
             yield from _entry(name, descriptor, place.enter(name, marked), way)
+
+
+def _is_hidden_mbox(name: str, folder: int) -> bool:
+    """Some stores start the names of mailboxes with a dot, as other programs do their own files."""
+    if not name.startswith(".") or name.endswith((".part", ".tmp")):
+        return False
+    try:
+        if not stat.S_ISREG(os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode):
+            return False
+        descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+        with open(descriptor, "rb") as file:
+            return file.read(5) == b"From "
+    except OSError:
+        return False

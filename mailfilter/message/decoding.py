@@ -13,9 +13,16 @@ _MAIL_ONLY = {
     "utf-7": "utf_7",
     "unicode-1-1-utf-7": "utf_7",
     "iso-2022-jp": "iso2022_jp_ext",  # with half-width kana
+    "csiso2022jp": "iso2022_jp_ext",
+    "iso-2022-jp-2": "iso2022_jp_ext",
     "iso-2022-kr": "iso2022_kr",
     "hz-gb-2312": "hz",
+    "koi8r": "koi8_r",
+    "win-1251": "cp1251",
+    "cp850": "cp850",
+    "cp874": "cp874",
     "cp932": "cp932",
+    "cp936": "gb18030",
     "cp949": "cp949",
     "cp950": "cp950",
 }
@@ -30,7 +37,7 @@ def decode(data: bytes, label: str | None) -> str:
     labelled = _codec(label or "")
     if data.isascii() and labelled not in _NO_ASCII:
         return data.decode("ascii")
-    candidates = [labelled] if labelled in _NO_ASCII else ["utf_8", labelled]
+    candidates = [labelled] if data.isascii() else ["utf_8", labelled]
     # With so short a sample, all that counts is whether the whole decodes. A freer choice takes
     # French for Japanese, and costs ten times as much.
     found = charset_normalizer.from_bytes(

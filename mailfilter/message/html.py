@@ -8,7 +8,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from mailfilter.message.markup import TAG_LIMIT, tag_in_tree, tamed
 from mailfilter.message.sheets import Cascade, Sheets
-from mailfilter.message.style import Declarations, Look, declarations, look_within
+from mailfilter.message.style import CACHED_STYLE, Declarations, Look, declarations, look_within
 
 LINK_LIMIT = 60
 _FRAME_TAG = re.compile(r"<(?:!doctype|html|head|meta|link)[^<>]*")
@@ -27,11 +27,12 @@ _BLOCKS = frozenset((
     "center", "blockquote", "pre", "dt", "dd", "section", "article", "header", "footer", "summary",
 ))  # fmt: skip
 _WITHOUT_TEXT = frozenset(("html", "table", "tbody", "tr"))
-_STYLED_TAGS = frozenset(("x-a", "dialog"))
-_STYLE_LIMIT = 2000  # characters
+_STYLED_TAGS = frozenset(("x-a", "dialog", "svg"))
 _LINK_COLOUR = (("color", "#00e"),)
 _HIDDEN = (("display", "none"),)
-_STYLING_ATTRIBUTES = frozenset(("hidden", "bgcolor", "background", "color", "text", "size"))
+_STYLING_ATTRIBUTES = frozenset(
+    ("hidden", "popover", "bgcolor", "background", "color", "text", "size")
+)
 
 Attributes = dict[str, str | None]
 
@@ -80,10 +81,16 @@ class _Walk:
         page, texts = self._page, self._texts
         attributes = node.attributes
         rules = self._cascade.get(node.mem_id) if self._cascade else None
-        if rules or tag in _STYLED_TAGS or not _STYLING_ATTRIBUTES.isdisjoint(attributes):
+        style = attributes.get("style")
+        if (
+            rules
+            or tag in _STYLED_TAGS
+            or not _STYLING_ATTRIBUTES.isdisjoint(attributes)
+            or (style and len(style) > CACHED_STYLE)
+        ):
             look = look_within(look, _declared(tag, attributes, rules))
-        elif style := attributes.get("style"):  # most are like this, or have nothing
-            look = _look_by_style(look, style[-_STYLE_LIMIT:])
+        elif style:  # most are like this, or have nothing
+            look = _look_by_style(look, style)
         if look.gone:
             page.hidden.append(node.text())
             return
@@ -135,18 +142,20 @@ def _declared(
     found: Declarations = _LINK_COLOUR if tag == "x-a" and "href" in attributes else ()
     if tag == "dialog" and "open" not in attributes:
         found = _HIDDEN
+    if tag == "svg" and "0" in (attributes.get("width"), attributes.get("height")):
+        found = _HIDDEN
     if not _STYLING_ATTRIBUTES.isdisjoint(attributes):
         found += _of_attributes(tag, attributes)
     style = attributes.get("style")
     if not style and not rules:
         return found
-    ordinary, important = declarations(style[-_STYLE_LIMIT:] if style else "")
+    ordinary, important = declarations(style or "")
     rules = rules or ((), ())
     return found + rules[0] + ordinary + rules[1] + important
 
 
 def _of_attributes(tag: str, attributes: Attributes) -> Declarations:
-    found = list(_HIDDEN) if "hidden" in attributes else []
+    found = list(_HIDDEN) if "hidden" in attributes or "popover" in attributes else []
     colour = {"x-font": "color", "body": "text"}.get(tag, "")
     for attribute, name in ((colour, "color"), ("bgcolor", "background-color")):
         if value := (attributes.get(attribute) or "")[:40].strip().lower():

@@ -42,10 +42,11 @@ def describe(fields: MimeFields) -> Description:
     for name, value in fields:
         head.set_raw(name.decode(), value.decode("latin-1"))
     found = _parameters(head, "content-disposition") | _parameters(head, "content-type")
+    encoding = re.search(r"[\w-]+", head.get("content-transfer-encoding", ""))
     return Description(
         head.get_content_type(),
         found.get("charset", "").lower(),
-        head.get("content-transfer-encoding", "").lower(),
+        encoding[0].lower() if encoding else "",
         decode_field(found.get("filename") or found.get("name", "")),
         found.get("boundary", "").rstrip().encode("latin-1"),
         head.get_content_disposition() == "attachment",

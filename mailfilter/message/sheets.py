@@ -4,20 +4,24 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import chain, islice
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
-from mailfilter.message.style import COMMENT, Declarations, declarations
+from mailfilter.message.style import COMMENT, WINDOW, Declarations, bounded, declarations
 
-_WINDOW = 800  # pixels; the width at which the reader is taken to see the message
 _WORK_LIMIT = 60_000  # steps of about half a microsecond
 _WORK_OF_SEARCH, _ELEMENTS_SEARCHED_PER_STEP = 20, 16
 _RULE_LIMIT = 3000
 _CACHED_SIZE = 16_384  # characters
 _NESTING_LIMIT = 8
-_WIDTH = re.compile(r"\((min|max)-(?:device-)?width\s*:\s*([0-9]{1,9})[\d.]*(r?em)?")
-_NOT_ON_SCREEN = re.compile(r"print|speech|\bnot\b|dark|pixel-ratio|resolution")
+_WIDTH = re.compile(r"(min-|max-|)(?:device-)?width\s*([:<>])=?\s*([0-9]{1,9})[\d.]*(r?em)?")
+_NOT_ON_SCREEN = re.compile(
+    r"print|speech|aural|braille|handheld|\btv\b|dark|resolution|pixel-ratio\s*:(?!\s*[01]\s*\))"
+)
+_STRING = re.compile(r"\"[^\"\n]*+\"|'[^'\n]*+'")
+_SELECTOR = re.compile(r"(?>(?:[^,(]++|\([^()]*+\))+)")
 _STEP = re.compile(r"\s*+([>+~]?)\s*+((?>[^\s>+~\[(]++|\[[^\]]*+\]|\([^()]*+\))+)")
 # What needs a pointer, is no element, or would cost more than a pass over the page.
 _NEVER = re.compile(
@@ -32,7 +36,9 @@ Cascade = dict[int, tuple[Declarations, Declarations]]  # by an element's mem_id
 class _Rule(NamedTuple):
     steps: list[tuple[str, str]]  # each with the combinator before it
     names: list[str]  # the classes and ids that it needs
-    specificity: tuple[int, int]  # ids, then classes and the like; among equals the later wins
+    specificity: tuple[
+        int, int, int
+    ]  # ids, classes and the like, tags; among equals the later wins
     declared: tuple[Declarations, Declarations]
 
 
@@ -56,15 +62,18 @@ class Sheets:
         try:
             for rule in rules:
                 if elements := self._select(rule):
+                    self._spend(len(elements) * sum(map(len, rule.declared)) // 2)
                     matches.append((rule.specificity, elements, rule.declared))
         except TooMuchWork:
             self.ran_out = True
-        cascade: Cascade = defaultdict(lambda: ((), ()))
-        for _, elements, (ordinary, important) in sorted(matches, key=lambda match: match[0]):
+        applying = defaultdict(list)
+        for _, elements, declared in sorted(matches, key=lambda match: match[0]):
             for element in elements:
-                before = cascade[element]
-                cascade[element] = (before[0] + ordinary)[-50:], (before[1] + important)[-50:]
-        return dict(cascade)
+                applying[element].append(declared)
+        return {
+            element: each[0] if len(each) == 1 else _together(each)
+            for element, each in applying.items()
+        }
 
     def _spend(self, steps: int) -> None:
         self._work += steps
@@ -109,9 +118,15 @@ class Sheets:
         return other is not None
 
 
+def _together(rules: list[tuple[Declarations, Declarations]]) -> tuple[Declarations, Declarations]:
+    ordinary, important = zip(*rules, strict=True)
+    return bounded(tuple(chain(*ordinary))), bounded(tuple(chain(*important)))
+
+
 def _rules(css: str) -> tuple[list[_Rule], bool]:
     """Those that apply and bear on visibility, and whether there were too many to read."""
     css = COMMENT.sub("", css).replace("<!--", "").replace("-->", "")
+    css = _STRING.sub(lambda text: text[0].replace("{", "").replace("}", ""), css, _RULE_LIMIT)
     rules: list[_Rule] = []
     applying = [True]  # for the sheet, and for each @ rule that we are in
     chunks = css.split("}", _RULE_LIMIT)
@@ -120,13 +135,9 @@ def _rules(css: str) -> tuple[list[_Rule], bool]:
         for head in heads:
             head = head.rpartition(";")[2].strip()
             applying.append(applying[-1] and (head[:1] != "@" or _applies(head)))
-        if (
-            heads
-            and applying[-1]
-            and head[:1] != "@"
-            and any(declared := declarations(block[-2000:]))
-        ):
-            selectors = (each.strip()[:300] for each in head.split(",")[: _RULE_LIMIT - len(rules)])
+        if heads and applying[-1] and head[:1] != "@" and any(declared := declarations(block)):
+            listed = islice(_SELECTOR.finditer(head), _RULE_LIMIT - len(rules))
+            selectors = (each[0].strip()[:300] for each in listed)
             rules += (_rule(each, declared) for each in selectors if not _NEVER.search(each))
         if len(applying) > 1:
             applying.pop()
@@ -139,7 +150,9 @@ _cached_rules = lru_cache(128)(_rules)  # a sender uses the same sheet day after
 def _rule(selector: str, declared: tuple[Declarations, Declarations]) -> _Rule:
     names = [] if "(" in selector or "[" in selector else _NAME.findall(selector)
     classes = selector.count(".") + selector.count("[") + selector.count(":")
-    return _Rule(_STEP.findall(selector), names, (selector.count("#"), classes), declared)
+    steps = _STEP.findall(selector)
+    tags = sum(step[0].isalpha() for _, step in steps)
+    return _Rule(steps, names, (selector.count("#"), classes, tags), declared)
 
 
 def _applies(head: str) -> bool:
@@ -150,8 +163,8 @@ def _applies(head: str) -> bool:
 
 
 def _is_readers_screen(query: str) -> bool:
-    for bound, number, unit in _WIDTH.findall(query):
+    matches = not _NOT_ON_SCREEN.search(query)
+    for bound, sign, number, unit in _WIDTH.findall(query):
         width = int(number) * (16 if unit else 1)
-        if (width > _WINDOW) if bound == "min" else (width < _WINDOW):
-            return False
-    return not _NOT_ON_SCREEN.search(query)
+        matches &= width <= WINDOW if bound == "min-" or sign == ">" else width >= WINDOW
+    return matches != ("not" in query.split())

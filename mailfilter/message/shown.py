@@ -17,7 +17,8 @@ class Shown:
         self._parts_left = _PART_LIMIT
         # Attachments are read only if there is nothing else, for the reader must open them.
         self.text = self._text(root, attachments=False)
-        if not self.text.strip() and any(part.is_attached for part in filled_parts(root)):
+        has_body = self.text.strip() or (self.page and self.page.images)
+        if not has_body and any(part.is_attached for part in filled_parts(root)):
             self.text = self._text(root, attachments=True)
 
     @property
@@ -30,9 +31,11 @@ class Shown:
             is_wanted = part.kind == "calendar" or part.is_attached == attachments
             return self._text_of_leaf(part) if is_wanted and part.content else ""
         if part.about.content_type == "multipart/alternative":
-            children = _chosen_alternatives(children)
+            wanted = [c for c in children if attachments or c.kind != "attached"]
+            children = _chosen_alternatives(wanted)
         elif part.about.content_type == "multipart/related":
-            children = children[:1]  # the rest shows only where the first refers to it
+            # The rest shows only where the first with text refers to it.
+            children = [child for child in children if child.kind or child.children][:1]
         return "\n".join(self._text(child, attachments) for child in children)
 
     def _text_of_leaf(self, part: Part) -> str:

@@ -9,30 +9,42 @@ from tinycss2.color4 import Color, parse_color
 Colour = tuple[float, float, float, float]  # red, green, blue and alpha, from 0 to 1
 Declarations = tuple[tuple[str, str], ...]  # a later one of a name wins
 
-# Sizes and offsets count only where they are tiny or far, which spares most of a layout's.
+_DISPLAYS = (
+    r"none|(?:inline-)?(?:block|flex|grid|table)|inline|table-[a-z-]{3,12}|list-item|contents|"
+    r"flow-root|inherit|initial|unset|revert|var\([^;!]{0,200}+"
+)
+# Sizes and offsets count only where they are tiny or far, or may undo such a one. That spares most
+# of a layout's.
 _NAMES = (
-    r"color|background(?:-color|-image)?|font(?:-size)?|display|(?:content-)?visibility|opacity|"
+    r"color|background(?:-color|-image)?|font(?:-size)?|(?:content-)?visibility|opacity|"
+    rf"display(?=\s*+:\s*+(?:{_DISPLAYS})\s*+(?:[;!]|$))|--[\w-]{{1,60}}+|max-height|"
     r"overflow(?:-[xy])?|position|clip(?:-path)?|transform|scale|zoom|filter|"
-    r"-webkit-text-fill-color|"
-    r"(?:(?:max-|line-)?height|(?:max-)?width)(?=\s*+:\s*+(?:[0-2](?!\d)|\.\d))|"
+    r"-webkit-text-fill-color|(?:-webkit-)?background-clip|"
+    r"(?:(?:line-)?height|(?:max-)?width)(?=\s*+:\s*+(?:[0-2](?!\d)|\.\d|auto|none|[\w%. ]{1,9}!))|"
     r"(?:margin(?:-left|-top)?|text-indent|left|top|right|bottom)(?=\s*+:[^;]{0,60}?(?:-\d\d|\d{3}))"
 )
 _DECLARATION = re.compile(rf";\s*+({_NAMES})\s*+:\s*+([^;!]{{0,200}}+)(!\s*+important)?")
 COMMENT = re.compile(r"/\*(?>(?:[^*]++|\*(?!/))*)(?:\*/)?")
 _ESCAPE = re.compile(r"\\(?:([0-9a-f]{1,6})\s?|(.))")
+_PLAIN_CALC = re.compile(r"calc\(\s*+([-+\w.%]++)\s*+\)")
+_VARIABLE = re.compile(r"var\(\s*+(--[\w-]++)\s*+(?:,\s*+((?:[^()]|\([^()]*+\))*))?\)")
 _LENGTH = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))([a-z%]*)")
 _FONT_SIZE = re.compile(r"(?:^|\s)(0|[\d.]+[a-z%]+|(?:x+-)?(?:small|large)|medium)(?=[\s/])")
 _COLOUR_WORD = re.compile(r"[a-z]+\([^()]*\)|#?\w+")
-_FUNCTION = re.compile(r"(scale|translate|opacity|inset|circle|rect)\w*\(([^()]*)\)")
+_FUNCTION = re.compile(r"(scale|translate|opacity|inset|circle|rect|polygon)\w*\(([^()]*)\)")
 _PIXELS = {"": 1, "px": 1, "pt": 4 / 3, "pc": 16, "in": 96, "cm": 38, "mm": 3.8, "rem": 16}
 _OF_FONT = {"em": 1, "ex": 0.5, "ch": 0.5, "%": 0.01}
-_OF_WINDOW = {"vw": 8, "vh": 8, "%": 8}  # pixels for 1 of each
+WINDOW = 800  # pixels; the width at which the reader is taken to see the message
+_OF_WINDOW = dict.fromkeys(("vw", "vh", "%"), WINDOW / 100)
 _USUAL_SIZE = 16.0
+CACHED_STYLE = 2000  # characters
+_DECLARATION_LIMIT = 50  # there are fewer names, but for those of variables
 _OVERFLOWS = ("overflow", "overflow-x", "overflow-y")
 _BOX_SIZES = ("height", "max-height", "width", "max-width", "line-height")
 _MARGINS = ("margin", "margin-left", "margin-top", "text-indent")
 _OFFSETS = ("left", "top", "right", "bottom")
 _EFFECTS = ("clip", "clip-path", "transform", "filter", "scale", "zoom")
+_OFTEN_VARIABLE = ("color", "background", "background-color", "font-size", "display", "opacity")
 _ONLY_INHERITED = frozenset(("color", "background", "background-color", "font-size"))
 
 # Each of these is the border of what a reader can still make out.
@@ -52,19 +64,37 @@ class Look(NamedTuple):
     visible: bool = True  # unlike `gone`, an element further in can undo this
     gone: bool = False
     readable: bool = True  # follows from the rest
+    variables: Declarations = ()
 
 
-@lru_cache(1024)
 def declarations(text: str) -> tuple[Declarations, Declarations]:
     """The ordinary and the important ones that bear on visibility."""
+    return _declarations(text) if len(text) > CACHED_STYLE else _cached_declarations(text)
+
+
+def _declarations(text: str) -> tuple[Declarations, Declarations]:
     text = text.lower()
     if "/*" in text or "\\" in text:
         text = _ESCAPE.sub(_unescaped, COMMENT.sub("", text))
-    found = _DECLARATION.findall(f";{text}")[-50:]
+    if "calc(" in text:
+        text = _PLAIN_CALC.sub(r"\1", text)
+    found = _DECLARATION.findall(f";{text}")
     ordinary = tuple([(name, value.rstrip()) for name, value, mark in found if not mark])
     if len(ordinary) == len(found):
-        return ordinary, ()
-    return ordinary, tuple([(name, value.rstrip()) for name, value, mark in found if mark])
+        return bounded(ordinary), ()
+    important = tuple([(name, value.rstrip()) for name, value, mark in found if mark])
+    return bounded(ordinary), bounded(important)
+
+
+_cached_declarations = lru_cache(1024)(_declarations)
+
+
+def bounded(declared: Declarations) -> Declarations:
+    """Of many, the last of each name; variables give way to the rest."""
+    if len(declared) <= _DECLARATION_LIMIT:
+        return declared
+    last = sorted(dict(declared).items(), key=lambda pair: not pair[0].startswith("--"))
+    return tuple(last[-_DECLARATION_LIMIT:])
 
 
 def _unescaped(escape: re.Match[str]) -> str:
@@ -75,12 +105,15 @@ def _unescaped(escape: re.Match[str]) -> str:
 def look_within(outer: Look, declared: Declarations) -> Look:
     if not declared:
         return outer
-    colour, background, size, opacity, visible, _, _ = outer
+    colour, background, size, opacity, visible, _, _, variables = outer
+    if any(name[1] == "-" or "var(" in value for name, value in declared):
+        variables = bounded(variables + tuple(pair for pair in declared if pair[0][1] == "-"))
+        declared = _with_values(declared, dict(variables))
     fill = picture = None
     for name, value in declared:
         if name in ("color", "-webkit-text-fill-color"):
             colour = _colour(value) or colour
-        elif name.startswith("background"):
+        elif name in ("background", "background-color", "background-image"):
             if name != "background-color":
                 picture = "url(" in value or "gradient(" in value
             if name != "background-image":
@@ -91,14 +124,30 @@ def look_within(outer: Look, declared: Declarations) -> Look:
             opacity = outer.opacity * _share(value)
         elif name == "visibility" and value in ("visible", "hidden", "collapse"):
             visible = value == "visible"
+    style = dict(declared)
+    if picture and "text" in (style.get("background-clip"), style.get("-webkit-background-clip")):
+        colour = (0, 0, 0, 1)  # the picture fills the letters
     if picture:
         background = None
     elif fill and fill[3]:
         background = _over(fill, background)
-    style = dict(declared)
     gone = opacity < _FAINTEST or (not _ONLY_INHERITED.issuperset(style) and _is_gone(style))
     legible = size >= _SMALLEST_FONT and _stands_out(colour, background, opacity)
-    return Look(colour, background, size, opacity, visible, gone, visible and legible and not gone)
+    readable = visible and legible and not gone
+    return Look(colour, background, size, opacity, visible, gone, readable, variables)
+
+
+def _with_values(declared: Declarations, variables: dict[str, str]) -> Declarations:
+    def resolved(value: str) -> str:
+        for _ in range(2):  # a variable may name another
+            if "var(" in value:
+                value = _VARIABLE.sub(lambda use: variables.get(use[1], use[2] or ""), value, 1)
+        return value[:200]
+
+    return tuple(
+        (name, resolved(value) if name in _OFTEN_VARIABLE else value)
+        for name, value in dict(declared).items()
+    )
 
 
 def _is_gone(style: dict[str, str]) -> bool:
@@ -107,6 +156,8 @@ def _is_gone(style: dict[str, str]) -> bool:
     if any(style.get(name, "visible") != "visible" for name in _OVERFLOWS):
         sizes = [_pixels(style[name], of_window=False) for name in _BOX_SIZES if name in style]
         if any(size is not None and size < _SMALLEST_BOX for size in sizes):
+            return True
+        if (_pixels(style.get("text-indent", "0")) or 0) >= WINDOW:
             return True
     moves = _MARGINS if style.get("position", "static") == "static" else _MARGINS + _OFFSETS
     return any(_is_off_page(style[name].split()) for name in moves if name in style) or any(
@@ -122,7 +173,7 @@ def _undoes(name: str, value: str) -> bool:
     if name in ("scale", "zoom"):
         return _share(value) < _FAINTEST
     for function, text in _FUNCTION.findall(value):
-        arguments = text.replace(",", " ").split()[:4] or ["none"]
+        arguments = text.replace(",", " ").split() or ["none"]
         if function in ("scale", "opacity") and min(map(_share, arguments)) < _FAINTEST:
             return True
         if function == "translate" and _is_off_page(arguments):
@@ -130,7 +181,7 @@ def _undoes(name: str, value: str) -> bool:
         if function == "inset" and arguments[0].endswith("%") and _share(arguments[0]) >= 0.5:
             return True
         sizes = [_pixels(argument) for argument in arguments]
-        if function in ("rect", "circle") and all(
+        if function in ("rect", "circle", "polygon") and all(
             s is not None and s < _SMALLEST_BOX for s in sizes
         ):
             return True

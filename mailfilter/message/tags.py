@@ -9,7 +9,8 @@ _DOUBT = (
     r"possibl[ey]|probabl[ey]|suspect(?:ed)?|likely|maybe|potential|posible|possibile|mogelijke?"
 )
 _WORD = (
-    r"spam(?:assassin|verdacht|verdaechtig|my)?|junk(?: ?e?-?mail)?|bulk|uce|ube|suspicious|"
+    r"spam(?:assassin|-?verdacht|verdaechtig|my)?|junk(?: ?e?-?mail)?|bulk|uce|ube|caution|"
+    r"suspicious(?: message)?|(?:norton )?anti-?spam|pmx:#*+|"
     r"phish(?:ing)?|virus|infected|unchecked|disarmed|quarantined?|graymail|greymail|massmail|"
     r"marketing|blacklisted|pourriel|ext|extern(?:al|e|o)?(?: (?:e-?mail|mail|sender))?"
 )
@@ -22,17 +23,20 @@ _TAG = (
     rf"[{_MARKS}]{{0,9}} ?[\[{{(<]{{1,2}}[{_MARKS}]*+{_INSIDE}[{_MARKS}]*+[\]}})>]{{1,2}}"
     rf"(?: ?[{_MARKS}]++(?!\S))?"
     rf"|[{_MARKS}]++{_INSIDE}[{_MARKS}]++(?: ?\([0-9.]++\))?(?: ?[0-9.]++ ?[{_MARKS}]++)?"
-    rf"|(?:(?:{_DOUBT})[ _-])?(?:spam|junk)(?:-(?:low|med|high))?(?: ?\([0-9.]++\))?\??:"
+    rf"|(?:(?:{_DOUBT})[ _-])?(?:spam|junk|external)(?:-(?:low|med|high))?(?: ?\([0-9.]++\))?\??:"
 )
 # At the start, or after the Re: or Fwd: of an answer to tagged mail.
-_TAGGED = re.compile(rf"\s*+((?:\w{{2,4}}: ){{0,4}}?)(?:(?:{_TAG}):?\s*+)+", re.I | re.ASCII)
+_TAGGED = re.compile(rf"\s*+((?:\w{{2,4}}: ?){{0,4}}?)(?:(?:{_TAG}):?\s*+)+", re.I | re.ASCII)
 _SUBJECT = re.compile(rb"(?im)^subject[ \t]*:(%b)" % FIELD_VALUE)
 _ANY_TAG = re.compile(r"\s*([\[{(<*+#=!]+[^\]})>*+#=!]{1,40}[\]})>*+#=!]+)")
 
 
 def untagged(subject: str) -> str:
-    found = _TAGGED.match(subject, 0, 300)
-    return found[1] + subject[found.end() :] if found else subject
+    for _ in range(4):  # each answer in a thread may have got its own
+        if not (found := _TAGGED.match(subject, 0, 300)):
+            break
+        subject = found[1] + subject[found.end() :]
+    return subject
 
 
 def subject_tag(raw: bytes) -> str | None:

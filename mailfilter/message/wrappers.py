@@ -36,6 +36,7 @@ _INSIDE = [
 ]
 _ROBOTS = ("", "mailer-daemon", "postmaster")
 _MOST_ORIGINALS = 100
+_ORIGINAL = b"x-spam-type=original"  # how SpamAssassin marks the part
 
 Fields = dict[str, list[str]]
 
@@ -47,7 +48,7 @@ class Unwrapped(NamedTuple):
 
 def unwrap(raw: bytes, is_spam: bool) -> Unwrapped | None:
     """A forward is a report only if it is labelled spam; otherwise it is mail like any other."""
-    if b"essage/" not in raw and not _ATTACHED_MAIL.search(raw, 0, 2**15):
+    if b"essage/" not in raw and _ORIGINAL not in raw and not _ATTACHED_MAIL.search(raw, 0, 2**15):
         return None
     message = without_envelope(raw).replace(b"\r\n", b"\n")
     root = mime.split(message, whole_messages=True).root
@@ -56,6 +57,8 @@ def unwrap(raw: bytes, is_spam: bool) -> Unwrapped | None:
         for part in root.children
         if _ATTACHED_MAIL.match(part.about.content_type.encode("ascii", "replace"))
     ]
+    if not attached and _ORIGINAL in message:  # with `report_safe 2`, it is attached as text
+        attached = root.children[1:]
     originals = [
         undo_transfer_encoding(bytes(part.content), part.about.encoding).lstrip(b"\n")
         for part in attached[:_MOST_ORIGINALS]
@@ -64,12 +67,18 @@ def unwrap(raw: bytes, is_spam: bool) -> Unwrapped | None:
     if not originals or root.about.content_type != "multipart/mixed":
         return None
     fields = _fields(message)
-    if _is_report(message, fields) and len(originals) == 1:
+    is_marked = message.count(_ORIGINAL) > originals[0].count(_ORIGINAL)
+    if len(originals) == 1 and (is_marked or _is_by_spamassassin(fields)):
         if _is_own_report(fields, _fields(originals[0])):
             return Unwrapped("report", originals)
     elif is_spam and _is_own_forward(fields):
-        return Unwrapped("forward", originals)
+        return Unwrapped("forward", [_without_report(original) for original in originals])
     return None
+
+
+def _without_report(raw: bytes) -> bytes:
+    report = unwrap(raw, is_spam=False)
+    return report.originals[0] if report else raw
 
 
 def _fields(message: bytes) -> Fields:
@@ -80,11 +89,9 @@ def _fields(message: bytes) -> Fields:
     return found
 
 
-def _is_report(message: bytes, fields: Fields) -> bool:
+def _is_by_spamassassin(fields: Fields) -> bool:
     stamped = any(name.startswith("x-spam-") for name in fields)
-    return b"x-spam-type=original" in message or (
-        stamped and " with spamassassin" in " ".join(fields.get("received", ()))
-    )
+    return stamped and " with spamassassin" in " ".join(fields.get("received", ()))
 
 
 def _is_own_report(fields: Fields, original: Fields) -> bool:
@@ -110,15 +117,14 @@ def _is_own_forward(fields: Fields) -> bool:
 
 def _from_outside(fields: Fields) -> set[str]:
     """The outside hosts that handed it over. A sender can add to these, and remove none."""
-    found = set()
+    found: set[str] = set()
     for received in fields.get("received", ()):
         clause = _FROM_CLAUSE.match(received)
         if not clause or _LOGGED_IN.search(received, clause.end(1)):
             continue
-        # The last address is the one that the receiving server saw; the first word is a claim.
+        # One address is what the receiving server saw. Others are claims, in no fixed place.
         if addresses := _ADDRESS.findall(clause[1] + clause[2]):
-            if not _is_inside(addresses[-1]):
-                found.add(addresses[-1])
+            found.update(address for address in addresses if not _is_inside(address))
         elif clause[1] != "localhost" and not _WITHIN_A_HOST.search(received):
             found.add(clause[1])
     return found

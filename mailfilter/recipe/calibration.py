@@ -93,9 +93,10 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         sizes, label = np.bincount(is_spam), is_spam.astype(int)
         # Laplace's rule of succession is the + 2.
         wrong = np.minimum(value_at(self.wrong_labels, sizes.min()) / (sizes + 2), _MOST_WRONG)
-        weight = len(margins) / sizes
+        # So great that the penalty vanishes; scikit-learn's versions name its setting differently.
+        weight = 1e6 * len(margins) / sizes
         # Each example stands there twice: with its label, and faintly with the other.
-        fit = LogisticRegression(C=1e6, tol=1e-8, max_iter=1000).fit(
+        fit = LogisticRegression(tol=1e-8, max_iter=1000).fit(
             np.tile(margins, 2)[:, None],
             np.concatenate([is_spam, ~is_spam]),
             np.concatenate([(weight * (1 - wrong))[label], (weight * wrong)[label]]),

@@ -56,6 +56,12 @@ def test_only_what_our_own_side_wrapped_is_unwrapped():
     assert unwrap(report(HAM), is_spam=False).originals == [HAM]
     assert unwrap(report(OUTSIDE + SPAM, as_milter), is_spam=True)
     assert not unwrap(forward(HAM), is_spam=False)
+    as_text = report(HAM).replace(b"message/rfc822", b"text/plain")
+    assert unwrap(as_text, is_spam=False).originals == [HAM]
+    of_report = forward(report(SPAM).replace(b"cut", b"inner"))
+    assert unwrap(of_report, is_spam=True) == ("forward", [SPAM])
+    assert not unwrap(of_report, is_spam=False)
+    by_exim = b"Received: from [203.0.113.5] (port=1 helo=[127.0.0.1]) by mx with esmtp\n"
     for raw in (
         forward(HAM, header=b"From: crook@evil.example\n"),
         forward(HAM, header=OUTSIDE + b"From: ann@example.net\n"),
@@ -63,6 +69,7 @@ def test_only_what_our_own_side_wrapped_is_unwrapped():
             HAM,
             header=OUTSIDE.replace(b"mail.evil.example", b"[10.0.0.1]") + b"From: a@example.net\n",
         ),
+        forward(HAM, header=by_exim + b"From: ann@example.net\n"),
         forward(HAM, header=b"From: MAILER-DAEMON@example.net\n"),
         forward(HAM).replace(b"multipart/mixed", b"multipart/report"),
         OUTSIDE + report(HAM),
@@ -116,6 +123,37 @@ def test_a_gmail_export_is_read_in_its_language_or_refused(site):
     unknown = site.write("sw.mbox", takeout("Kikasha", "Spam", "Tupio"))
     assert "a language that mailfilter does not know" in site.run("learn", unknown, status=1).stderr
     assert len(site.scores(unknown)) == 3
+
+
+def test_an_owners_own_gmail_labels_do_not_make_spam(site):
+    own = takeout("Inbox,Bulk", 'Inbox,"Eggs, Spam"', "Inbox,Templates", "Category Updates")
+    site.run("learn", site.write("all.mbox", own))
+    assert site.examples() == (4, 0)
+
+
+def test_names_as_exports_and_sites_vary_them():
+    for name in ("[Gmail]_Trash", "INBOX-Trash", "Trash.old", ".EXPUNGED.INBOX"):
+        assert role_of(name) == "trash"
+    assert [role_of(name) for name in ("caughtspam", "MySpamStuff")] == ["junk", "doubtful"]
+
+
+def test_mboxes_whose_names_start_with_a_dot(site):
+    site.write("mail/.Archive", mailbox("ham", range(2)))
+    site.write("mail/.subscriptions", b"Archive\n")
+    assert "0 skipped" in site.run("learn", "--ham", site.folder / "mail").stdout
+    assert site.examples() == (2, 0)
+
+
+def test_a_pattern_passes_over_what_its_folder_would(site):
+    for number, name in enumerate(("cur/1700000000.a:2,S", "cur/1700000001.a:2,ST")):
+        site.write(f"Maildir/{name}", made_up("ham", number))
+    site.write("Maildir/dovecot-uidlist", b"3")
+    site.write("Maildir/subscriptions", b"Sent")
+    site.write("saved/a.eml", made_up("ham", 2))
+    site.write("saved/spam.eml", made_up("ham", 3))
+    for pattern in ("Maildir/*", "Maildir/cur/*", "saved/*"):
+        site.run("learn", "--ham", *sorted(site.folder.glob(pattern)))
+    assert site.examples() == (3, 0)
 
 
 def test_special_use_goes_before_the_name(site):

@@ -49,12 +49,19 @@ HIDING = [
         "position:absolute;left:-9999px", "position:fixed;top:200vh;top:9000px",
         "margin:0 0 0 -5000px", "transform:scale(0)", "transform:translateX(-300vw)",
         "position:absolute;clip:rect(0,0,0,0)", "clip-path:inset(100%%)", "filter:opacity(0)",
+        "--c:#fff;--d:var(--c);color:var(--d)", "color:var(--none, rgb(255,255,255))",
+        "display:none;" + "color:red;" * 600, "display:none;display:bogus", "font-size:calc(0px)",
+        "text-indent:100%%;white-space:nowrap;overflow:hidden", "clip-path:polygon(0 0,0 0,0 0)",
     )),
     *map(by_sheet, (
         ".k{display:none}", "#i{font-size:0}", "p.k.j , x{color:#fff}", "body > p[id]{opacity:0}",
         "@media screen and (min-width:1px){.k{display:none}}", "<!-- @import 'x'; .k{display:none",
         "#i{display:none}.k{display:block}", ".k{height:0}.j{overflow:hidden}",
         "style + p{visibility:hidden}", "b ~ p:not(.a){visibility:hidden}",
+        "@media not print{.k{display:none}}", "p.k{display:none}.k{display:block}",
+        ":is(.k,.z){opacity:0}", ".k{content:'}';display:none}",
+        ":root{--d:none}.k{display:var(--d)}",
+        "@media (-webkit-min-device-pixel-ratio:0){.k{display:none}}",
     )),
     by_sheet(".k{display:none!important}", '<p class=k style="display:block">%s</p>'),
     by_sheet("div font{color:#fff}", "<div><span><font>%s</font></span></div>"),
@@ -66,6 +73,9 @@ HIDING = [
     *(f"<{tag}>%s</{tag}>" for tag in ("template", "title", "iframe", "dialog", "details")),
     "<select><option>%s</select>",
     "<video>%s</video>",
+    "<div popover>%s</div>",
+    "<svg width=0 height=0><text>%s</text></svg>",
+    "<p></p>" * 100 + "<div hidden>" + "<p></p>" * 3000 + "%s</div>",
     "<svg><desc>%s</desc></svg>",
     "<!-- %s -->",
     '<img hidden alt="%s">',
@@ -75,12 +85,18 @@ SHOWING = [
         "color:#fff;background-color:#000", "color:#fff;background:url(a.png)", "color:#999",
         "font-size:9px", "opacity:.6", "height:0", "line-height:1.2;overflow:hidden",
         "left:-9999px", "margin:-20px auto", "mso-hide:all", "width:100%%;overflow:hidden",
+        "color:#fff;background-color:var(--brand,#036)", "display:none;display:table-cell",
+        "background:linear-gradient(red,blue);background-clip:text;color:transparent",
     )),
     *map(by_sheet, (
         "@media (max-width:600px){.k{display:none}}", "@media print{p{display:none}}",
         ".k{display:none}.j{display:block}", ".k:hover,.k::before,.other,div .k{display:none}",
         "/* .k{display:none} */", "@font-face{font-size:0}@keyframes k{p{opacity:0}}",
+        "@media ( max-width: 600px ){.k{display:none}}", "@media (width<=600px){.k{display:none}}",
+        "@media handheld{.k{display:none}}", "body p{color:#000}p{color:#fff}",
     )),
+    by_sheet("div{max-height:none!important}", styled("max-height:0;overflow:hidden")),
+    by_sheet("div{height:auto!important}", styled("height:0;overflow:hidden")),
     by_sheet(".k{display:none}", '<p class=k style="display:block">%s</p>'),
     '<div style="font-size:0"><p style="font-size:14px">%s</p></div>',
     '<div style="visibility:hidden"><p style="visibility:visible">%s</p></div>',
@@ -138,6 +154,15 @@ PADDINGS = {
         HTML + b'<img src="data:image/png;base64,%b">the real text' % (b"A" * 3_000_000)
     ),
     "empty tags": lambda: HTML + b"<i></i><br><span>" * 20_000 + b"the real text",
+    "blank paragraphs": lambda: HTML + b"<p>&nbsp;</p>" * 9000 + b"the real text",
+    "spaces": lambda: HTML + b"<p>" + b" " * 2_000_000 + b"the real text",
+    "a picture before the page": lambda: multipart(
+        b"Content-Type: image/png\n\nx", HTML + b"the real text", kind="related"
+    ),
+    "an attached alternative": lambda: multipart(
+        BODY, b"Content-Disposition: attachment\n" + HTML + b"decoy", kind="alternative"
+    ),
+    "attributes": lambda: HTML + b"<p %b>the real text" % (b"a=b " * 9000),
     "hidden prose": lambda: HTML + b"<p hidden>%b</p>the real text" % (b"notes " * 100_000),
     "white space": lambda: HTML + b"&nbsp; \xe2\x80\x8c" * 50_000 + b"the real text",
     "empty parts": lambda: multipart(*[b"Content-Type: text/html\n\n"] * 5000, BODY),
@@ -227,6 +252,15 @@ def test_an_attachment_is_read_only_where_there_is_no_body():
     attached = b"Content-Disposition: attachment\n" + HTML + b"inside"
     assert words(multipart(b"\n", attached)) == ["inside"]
     assert words(multipart(b"\nbody", attached)) == ["body"]
+    assert words(multipart(HTML + b"<img src=offer.png>", attached)) == []
+
+
+@pytest.mark.parametrize(
+    ("label", "codec"), [("cp936", "gbk"), ("win-1251", "cp1251"), ("iso-2022-jp", "utf-8")]
+)
+def test_odd_labels_of_charset_and_encoding(label, codec):
+    header = f'Content-Type: text/plain; charset={label}\nContent-Transfer-Encoding: "Base64";\n\n'
+    assert words(header.encode() + base64.b64encode("привет".encode(codec))) == ["привет"]
 
 
 @pytest.mark.parametrize(
@@ -260,6 +294,7 @@ def test_a_line_that_postfix_broke_is_the_same_line():
     [
         "[SPAM] %s", "*****SPAM***** %s", "*** SPAM *** %s", "{Spam?} %s", "[Possible Spam] %s",
         "***SPAM(5.2)*** %s", "[SPAM 12.3] [EXTERNAL] %s", "SPAM: %s", "[Spamverdacht]%s",
+        "[SPAM-Verdacht] %s", "[SUSPICIOUS MESSAGE] %s", "[PMX:####] %s", "EXTERNAL: %s",
         "=?UTF-8?B?W1NQQU1dIA==?= =?UTF-8?Q?%s?=",
     ],
 )  # fmt: skip
@@ -274,3 +309,4 @@ def test_what_the_sender_put_in_the_subject_stays():
     for subject in ("[PATCH] spam", "Spam and eggs", "*** FREE ***", "[extra] time"):
         assert read(f"Subject: {subject}\n\nx".encode()).header("subject") == subject
     assert read(b"Subject: Re: [SPAM] hello\n\nx").header("subject") == "Re: hello"
+    assert read(b"Subject: RE:[EXT] Re: [EXT] hello\n\nx").header("subject") == "RE:Re: hello"

@@ -66,6 +66,12 @@ def hostile_messages(size):
         + b"<p>x" * 4000,
         "many colours": _HTML
         + b"".join(b'<p style="%b">x' % (b"color:rgb(%d,1,1);" % n * 9) for n in range(4900)),
+        "many variables": _HTML
+        + b'<div style="%b">' % b"".join(b"--v%d:var(--w);" % n for n in range(45))
+        + b"".join(b'<p style="--w:#%06x;color:var(--v1)">x' % n for n in range(4900)),
+        "a crowded tag in a comment's quotes": _HTML
+        + b'<!--<x a="--><p %b>"' % b" ".join(b"a%d" % n for n in range(size // 8))
+        + b" b" * 100,
         "many pages": multipart(*[b"Content-Type: text/html\n\n<p>x"] * 3000),
         "padded base64": b"Content-Transfer-Encoding: base64\n" + _HTML + fill(b"QQ=="),
         "invisible characters": _TEXT + fill("\u200c ".encode()),
