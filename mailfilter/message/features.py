@@ -14,7 +14,6 @@ from mailfilter.message.hashing import (
     FAINT,
     PAIR,
     PLAIN,
-    STRONG,
     WORD,
     Features,
     Field,
@@ -30,7 +29,6 @@ _HEADERS = (
     "x-msmail-priority", "importance", "organization", "content-language", "mime-version",
 )  # fmt: skip
 _STEADY_DKIM_TAGS = re.compile(r"(?:^|;)\s*([acdhqs]\s*=[^;]*)")
-_ONLY_NAMES = bytes(b if bytes([b]).islower() or b == ord("-") else ord(" ") for b in range(256))
 
 
 def evidence(mail: Mail) -> tuple[list[Field], list[str], list[str]]:
@@ -51,12 +49,8 @@ def evidence(mail: Mail) -> tuple[list[Field], list[str], list[str]]:
     )
     targets = [(traits.host_of(target), label) for target, label in traits.links(mail)]
     fields.append(Field("link", _joined([host for host, _ in targets])))
-    if page := mail.page:
-        names = page.frame[:700].encode("ascii", "replace").translate(_ONLY_NAMES).decode()
-        fields += (
-            Field("image", _joined([traits.host_of(source) for source in page.images])),
-            Field("frame", names, STRONG, PLAIN),
-        )
+    if mail.page:
+        fields.append(Field("image", _joined([traits.host_of(url) for url in mail.page.images])))
     facts = [
         *traits.build(mail),
         *traits.shapes(mail),

@@ -1,6 +1,5 @@
 """HTML as its reader sees it. What is hidden leaves no trace but its amount."""
 
-import re
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -11,8 +10,6 @@ from mailfilter.message.sheets import Cascade, Sheets
 from mailfilter.message.style import CACHED_STYLE, Declarations, Look, declarations, look_within
 
 LINK_LIMIT = 60
-_FRAME_TAG = re.compile(r"<(?:!doctype|html|head|meta|link)[^<>]*")
-_FRAME_WITHIN = 3000  # characters
 _DEPTH_AT_ONCE = 300  # within Python's limit on recursion; what lies deeper is read afterwards
 _TAGS_OF_PAGE = 50  # what starting the parser costs, counted as tags
 
@@ -43,7 +40,6 @@ class Page:
 
     links: list[tuple[str, str]] = field(default_factory=list)  # target, visible text
     images: list[str] = field(default_factory=list)
-    frame: str = ""  # the tags that open the document, which tell what program made it
     hidden: list[str] = field(default_factory=list)
     ran_into_limit: bool = False
     tags_left: int = TAG_LIMIT
@@ -53,7 +49,6 @@ class Page:
         if self.tags_left <= 0:
             self.ran_into_limit = True
             return ""
-        self.frame = self.frame or "".join(_FRAME_TAG.findall(html[:_FRAME_WITHIN].lower()))
         data, tags, is_cut = tamed(html.encode(errors="replace"), self.tags_left)
         self.tags_left -= tags + _TAGS_OF_PAGE
         tree = LexborHTMLParser(data)
