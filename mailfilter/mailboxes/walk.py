@@ -93,7 +93,10 @@ def _folder(descriptor: int, place: Place, way: _Way) -> Iterator[Item]:
     way.uses.enter(Path(place.source), [name for name, _ in names])
     absolute = os.path.abspath(place.source)
     for name, is_folder in names:
-        if not is_bookkeeping(name, place.source, is_folder) or _is_hidden_mbox(name, descriptor):
+        # In a drop, where links are not followed, a dot-file may be a copy that is under way.
+        if not is_bookkeeping(name, place.source, is_folder) or (
+            way.follow_links and _is_hidden_mbox(name, descriptor)
+        ):
             marked = way.uses.role_of(f"{absolute}/{name}")
             yield from _entry(name, descriptor, place.enter(name, marked), way)
 
