@@ -43,10 +43,7 @@ def tamed(data: bytes, most_tags: int) -> tuple[bytes, int, bool]:
     """Return it, how many tags it has, and whether anything that might show was cut off."""
     tags, is_cut = data.count(b"<"), False
     if len(data) > _PADDED_SIZE or tags > most_tags:
-        data = _without_padding(data, most_tags)
-        if data.count(b"<") > most_tags:
-            before, data = data, _RUN_OF_TAGS.sub(_ends_of_run, data[: 2 * SIZE_LIMIT], most_tags)
-            is_cut = any(data.count(mark) < before.count(mark) for mark in (b"=", b"hidden"))
+        data, is_cut = _without_padding(data, most_tags)
         tags, is_cut = data.count(b"<", 0, SIZE_LIMIT), is_cut or len(data) > SIZE_LIMIT
         data = data[:SIZE_LIMIT]
     if tags > most_tags:
@@ -62,16 +59,22 @@ def tamed(data: bytes, most_tags: int) -> tuple[bytes, int, bool]:
     return _COSTLY_END.sub(b"</x-", _COSTLY_START.sub(b"<x-", data)), tags, is_cut
 
 
-def _without_padding(data: bytes, tags: int) -> bytes:
+def _without_padding(data: bytes, tags: int) -> tuple[bytes, bool]:
+    """Also return whether more than padding had to go."""
     data = _DATA.sub(rb"\1", data)
     data = _COMMENT.sub(
         lambda comment: comment[0] if b"{" in comment[0][:200] else b"", data, _REMOVAL_LIMIT
     )
+    is_cut = False
     if data.count(b"<") > tags:
+        is_cut = len(data) > 2 * SIZE_LIMIT
         data = _BLANK_ELEMENT.sub(b" ", data[: 2 * SIZE_LIMIT], _REMOVAL_LIMIT)
+    if data.count(b"<") > tags:
+        before, data = data, _RUN_OF_TAGS.sub(_ends_of_run, data, tags)
+        is_cut |= any(data.count(mark) < before.count(mark) for mark in (b"=", b"hidden"))
     if len(data) > SIZE_LIMIT:
         data = _SPACES.sub(b" ", data, _REMOVAL_LIMIT)
-    return data
+    return data, is_cut
 
 
 def _ends_of_run(run: re.Match[bytes]) -> bytes:

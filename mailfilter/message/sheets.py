@@ -36,9 +36,7 @@ Cascade = dict[int, tuple[Declarations, Declarations]]  # by an element's mem_id
 class _Rule(NamedTuple):
     steps: list[tuple[str, str]]  # each with the combinator before it
     names: list[str]  # the classes and ids that it needs
-    specificity: tuple[
-        int, int, int
-    ]  # ids, classes and the like, tags; among equals the later wins
+    specificity: tuple[int, int, int]  # ids, classes, tags; among equals the later wins
     declared: tuple[Declarations, Declarations]
 
 

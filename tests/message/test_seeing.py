@@ -204,6 +204,7 @@ def test_running_into_a_limit_is_a_feature():
         (deep + BODY, "depth"),
         (multipart(*[b"\nx"] * 20_000), "parts"),
         (HTML + b"<p>x" * 9000, "layout"),
+        (HTML + b"<br>" * 600_000 + b"x", "layout"),
         (HTML + b"<p " + b" ".join(b"a%d" % n for n in range(9999)) + b">", "layout"),
         (b"\n" + b"x" * 2_000_000, "size"),
     ):
