@@ -20,12 +20,6 @@ class Labelled(NamedTuple):
     sent: float
 
 
-class Teaching(NamedTuple):
-    label: Label
-    teacher: str  # empty if it was stored before teachers were
-    singly: bool
-
-
 def counts(db: Database, mail_only: bool = False) -> dict[str, int]:
     query = "SELECT label, count(*) FROM examples WHERE is_mail >= ? GROUP BY label"
     return {"ham": 0, "spam": 0} | dict(db.execute(query, (mail_only,)))
@@ -47,12 +41,6 @@ def changed_by(db: Database, batch: int) -> list[tuple[int, Label]]:
         f"WHERE batch = :batch) AND label IS NOT {_LABEL_WITHOUT_BATCH}"
     )
     return db.execute(query, {"batch": batch}).fetchall()
-
-
-def last_teaching(db: Database, example: int) -> Teaching:
-    query = "SELECT label, teacher, singly FROM teachings JOIN batches ON batch = id"
-    row = db.execute(f"{query} WHERE example = ? {_LAST_FIRST}", (example,)).fetchone()
-    return Teaching(row[0], row[1], bool(row[2]))
 
 
 def take_place(db: Database) -> int:

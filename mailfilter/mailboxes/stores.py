@@ -9,6 +9,7 @@ from mailfilter.message.decoding import decode_field
 from mailfilter.message.header import HEADER_LIMIT
 
 MAILDIR_FOLDERS = ("cur", "new")
+HALF_COPIED = (".part", ".tmp")
 # Such a message has often been moved to Junk, so it must not count as what it was.
 DELETED = "deleted in the mail client"
 
@@ -33,7 +34,7 @@ _HEADER_END = re.compile(rb"\n\r?\n")
 
 def is_bookkeeping(name: str, source: str, is_folder: bool) -> bool:
     """A store's own file or folder, or something half copied. `source` is the folder it is in."""
-    if name.endswith((".part", ".tmp")):
+    if name.endswith(HALF_COPIED):
         return True
     if is_folder:  # Apple Mail keeps a second copy of each attachment
         return name in _INDEX_FOLDERS or (name == "Attachments" and ".mbox/" in f"{source}/")

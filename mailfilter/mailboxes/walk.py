@@ -11,7 +11,7 @@ from mailfilter.errors import UserError
 from mailfilter.mailboxes.content import Budget, Place, TooLarge, read_file
 from mailfilter.mailboxes.items import Item, Skipped
 from mailfilter.mailboxes.special_use import SpecialUse
-from mailfilter.mailboxes.stores import is_bookkeeping
+from mailfilter.mailboxes.stores import HALF_COPIED, is_bookkeeping
 
 NO_PERMISSION = "no permission to read it"
 _DEPTH_LIMIT = 50
@@ -103,7 +103,7 @@ def _folder(descriptor: int, place: Place, way: _Way) -> Iterator[Item]:
 
 def _is_hidden_mbox(name: str, folder: int) -> bool:
     """Some stores start the names of mailboxes with a dot, as other programs do their own files."""
-    if not name.startswith(".") or name.endswith((".part", ".tmp")):
+    if not name.startswith(".") or name.endswith(HALF_COPIED):
         return False
     try:
         if not stat.S_ISREG(os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode):

@@ -18,7 +18,7 @@ _NOT_DRAWN = frozenset((
     "x-select", "audio", "video", "canvas", "meter", "progress", "rp", "defs", "desc", "metadata",
     "-comment",
 ))  # fmt: skip
-# Words on either side of any other element are apart, whereas these may stand inside a word.
+# These keep words apart, whereas any other element may stand inside a word.
 _BLOCKS = frozenset((
     "td", "th", "li", "br", "hr", "img", "div", "p", "table", "h1", "h2", "h3", "h4", "h5", "h6",
     "center", "blockquote", "pre", "dt", "dd", "section", "article", "header", "footer", "summary",

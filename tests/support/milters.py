@@ -4,7 +4,6 @@ import base64
 import random
 import socketserver
 import subprocess
-import threading
 
 import dns.message
 import dns.rcode
@@ -14,22 +13,18 @@ from cryptography.hazmat.primitives import serialization as pem
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from tests.support import HOST, free_port, is_listening, wait_for
+from tests.support.serving import InBackground
 
 OUR_DOMAIN, STRICT_DOMAIN = "example.net", "bank.example"
 
 
-class NameServer(socketserver.UDPServer):
+class NameServer(InBackground, socketserver.UDPServer):
     """On port 53 of an address of its own, since resolv.conf cannot name a port."""
 
     def __init__(self, texts):
         self.texts = texts
         self.address = "127.53.{}.{}".format(*random.SystemRandom().sample(range(1, 255), 2))
         super().__init__((self.address, 53), _Answer)
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
 
 class _Answer(socketserver.BaseRequestHandler):

@@ -4,9 +4,9 @@ import contextlib
 import re
 import socket
 import socketserver
-import threading
 
 from tests.support import HOST, free_port
+from tests.support.serving import InBackground
 
 STAMP = re.compile(
     rb"X-Spam-Probability: ([01]\.\d{4})\r\nX-Spam-Verdict: (\w+); model=(\w+)\r\n"
@@ -93,7 +93,7 @@ def send(port, raw, source=HOST, **envelope):
         return client.send(crlf(raw), **envelope) if client.offers else client.greeting
 
 
-class Recorder(socketserver.ThreadingTCPServer):
+class Recorder(InBackground, socketserver.ThreadingTCPServer):
     """Like Postfix 3.7, it takes a dot between bare line feeds for the end of a message."""
 
     daemon_threads = allow_reuse_address = True
@@ -106,11 +106,6 @@ class Recorder(socketserver.ThreadingTCPServer):
         self.commands, self.messages = [], []
         self.port = free_port()
         super().__init__((HOST, self.port), _Conversation)
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
 
 class _Conversation(socketserver.StreamRequestHandler):
