@@ -21,6 +21,10 @@ groups:
         for: 10m
         annotations:
           summary: a reload or a drop failed; run `mailfilter status`
+      - alert: MailfilterModelIsHeldBack
+        expr: mailfilter_model_held_back > 0
+        annotations:
+          summary: the model would hit too much ham, so it does not act; run `mailfilter status`
       - alert: MailfilterModelIsOld
         expr: mailfilter_model_age_seconds > 90 * 86400
         annotations:

@@ -60,11 +60,11 @@ tls:
   # PEM, without a passphrase. null: it is in the certificate's file.
   key: null
 
-# How many examples of each label a stage needs.
+# How many of your own examples a stage needs.
 stages:
-  # Below this, the shipped model only adds a probability.
+  # With less ham than this, the shipped model only adds a probability. No spam is needed.
   learning: 25
-  # Below this, nothing is rejected. CSV rows do not count.
+  # With fewer of either label than this, nothing is rejected. CSV rows do not count.
   trained: 200
 
 # False on a host that follows a copy of another's models/ folder. It learns nothing. (restart)

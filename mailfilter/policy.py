@@ -6,13 +6,16 @@ from ipaddress import IPv4Address, IPv6Address
 from typing import Literal
 
 from mailfilter.config import Settings, Thresholds
+from mailfilter.label import LABELS
 from mailfilter.model.score import Action, Score
-from mailfilter.model.version import Stage
+from mailfilter.model.version import MOST_HAM, Version
 
 Verdict = Literal["ham", "unsure", "spam"]
 Reason = Literal[
     "model",  # the probability and the thresholds alone
-    "stage",  # the rest name what made the action milder than that
+    "correction",  # it is a near copy of a message that was taught singly
+    "stage",  # these five name what made the action milder than the thresholds would
+    "held_back",
     "doubt",
     "after_queue",
     "never_reject",
@@ -41,49 +44,64 @@ class Decision:
     fault: str | None = None  # where scoring failed
 
 
-def decide(
-    score: Score, model: str, stage: Stage, envelope: Envelope, settings: Settings
-) -> Decision:
+def decide(score: Score, model: Version, envelope: Envelope, settings: Settings) -> Decision:
     """SMTP has one reply and one copy for all recipients, so the mildest of them decides."""
-    probability = score.probability
+    probability, stage = score.probability, model.stage(settings.stages)
+    cause: Reason = "correction" if score.corrected else "model"
 
     def decision(verdict: Verdict, action: Action, reason: Reason) -> Decision:
-        return Decision(probability, score.log_odds, verdict, action, reason, model)
+        return Decision(probability, score.log_odds, verdict, action, reason, model.id)
 
     each = [_thresholds(r, settings) for r in envelope.recipients] or [settings.thresholds]
     flag = max(thresholds.flag for thresholds in each)
     if probability < flag:
         is_ham = probability + flag <= 1 and stage != "starter"
-        return decision("ham" if is_ham else "unsure", "accept", "model")
+        return decision("ham" if is_ham else "unsure", "accept", cause)
     if stage == "starter":
         return decision("unsure", "accept", "stage")
     if score.at_most == "accept":
         return decision("unsure", "accept", "doubt")
+    if "flag" in model.unsafe and not score.corrected:
+        return decision("unsure", "accept", "held_back")
     if not all(t.reject is not None and probability >= t.reject for t in each):
-        return decision("spam", "flag", "model")
-    if obstacle := _against_rejecting(score, stage, envelope, settings):
+        return decision("spam", "flag", cause)
+    if obstacle := _against_rejecting(score, model, envelope, settings):
         return decision("spam", "flag", obstacle)
     return decision("spam", "reject", "model")
 
 
-def decide_test_string(model: str, envelope: Envelope, settings: Settings) -> Decision:
-    """It is certain spam at any stage."""
-    return replace(decide(_CERTAIN, model, "trained", envelope, settings), reason="gtube")
+def decide_test_string(model: Version, envelope: Envelope, settings: Settings) -> Decision:
+    """It is certain spam, whatever the model has been taught."""
+    enough: dict[str, int] = dict.fromkeys(LABELS, settings.stages.trained)
+    trusted = replace(model, id="", examples=enough, mail=enough, unsafe={})
+    return replace(decide(_CERTAIN, trusted, envelope, settings), reason="gtube", model=model.id)
 
 
-def held_back(stage: Stage, settings: Settings) -> str | None:
-    """Say which threshold the stage keeps from working, if any."""
+def held_back(model: Version, settings: Settings) -> str | None:
+    """Say which threshold is kept from working, if any, and why."""
+    stage = model.stage(settings.stages)
     if stage == "starter":
-        return (
-            "nothing is flagged or rejected until there are "
-            f"{settings.stages.learning} examples of each label"
-        )
-    if stage == "learning" and may_reject(settings):
+        return f"nothing is flagged or rejected until there are {settings.stages.learning} ham"
+    if stage == "learning" and may_reject(settings) and "flag" not in model.unsafe:
         return (
             f"nothing is rejected until there are {settings.stages.trained} examples of each "
             "label, not counting CSV rows"
         )
-    return None
+    return danger(model, settings)
+
+
+def danger(model: Version, settings: Settings) -> str | None:
+    """Say which action is held back because it would hit too much ham, if any."""
+    if "flag" in model.unsafe:
+        action, effect = "flag", "only corrections are flagged, and nothing is rejected"
+    elif model.unsafe and may_reject(settings) and model.stage(settings.stages) == "trained":
+        action, effect = "reject", "nothing is rejected"
+    else:
+        return None
+    return (
+        f"{effect}, because this model would {action} {model.unsafe[action]:.1%} of the held-out "
+        f"ham, where {MOST_HAM[action]:.1%} is the limit"
+    )
 
 
 def may_reject(settings: Settings) -> bool:
@@ -99,13 +117,17 @@ def _thresholds(recipient: str, settings: Settings) -> Thresholds:
 
 
 def _against_rejecting(
-    score: Score, stage: Stage, envelope: Envelope, settings: Settings
+    score: Score, model: Version, envelope: Envelope, settings: Settings
 ) -> Reason | None:
     never = settings.never_reject
-    if stage != "trained":
+    if score.corrected:
+        return "correction"
+    if model.stage(settings.stages) != "trained":
         return "stage"
     if score.at_most != "reject":
         return "doubt"
+    if model.unsafe:
+        return "held_back"
     if settings.after_queue or envelope.queued:  # the MTA would bounce to a forged sender
         return "after_queue"
     if (

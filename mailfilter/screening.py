@@ -18,8 +18,8 @@ def screen(raw: bytes, envelope: Envelope, scorer: Scorer, settings: Settings) -
     try:
         mail = parse(canonical(raw))
         if GTUBE in mail.text:
-            return policy.decide_test_string(version.id, envelope, settings)
+            return policy.decide_test_string(version, envelope, settings)
         score = scorer.score(features(mail))
-        return policy.decide(score, version.id, version.stage(settings.stages), envelope, settings)
+        return policy.decide(score, version, envelope, settings)
     except Exception as error:  # promise: trouble in scoring lets the message through
         return Decision(0.5, 0.0, "unsure", "accept", "error", version.id, fault(error))

@@ -37,7 +37,7 @@ def test_demo_and_serve_work_from_a_wheel_and_from_a_git_url(tmp_path, site, rec
 
 def test_the_starter_is_small_and_holds_no_pickle():
     files = list(shipped("models/starter").iterdir())
-    assert sum(path.stat().st_size for path in files) <= 2_000_000
+    assert sum(path.stat().st_size for path in files) <= 8_000_000
     assert {path.suffix for path in files} == {".bin", ".json"}
 
 

@@ -9,7 +9,9 @@ import yaml
 from mailfilter import config
 from mailfilter.config import loading
 from mailfilter.errors import SettingsError
+from mailfilter.label import LABELS
 from mailfilter.model.score import Score
+from mailfilter.model.version import Version
 from mailfilter.policy import Envelope, decide
 from mailfilter.state import shipped
 
@@ -94,9 +96,23 @@ def test_a_mistake_is_named_with_its_fix(load, text, message):
         load(text)
 
 
-def decision(probability, settings, stage="trained", at_most="reject", **envelope):
-    score = Score(math.log(probability / (1 - probability)), at_most)
-    return decide(score, "model", stage, Envelope(**envelope), settings)
+def decision(
+    probability, settings, stage="trained", at_most="reject", unsafe=(), corrected=False, **envelope
+):
+    score = Score(math.log(probability / (1 - probability)), at_most, corrected)
+    examples = dict.fromkeys(LABELS, {"starter": 0, "learning": 30, "trained": 300}[stage])
+    model = Version("id", 0, examples, examples, 0, None, unsafe=dict.fromkeys(unsafe, 0.06))
+    return decide(score, model, Envelope(**envelope), settings)
+
+
+def test_an_action_that_is_held_back_gives_way_to_a_milder_one(load):
+    def outcome(**how):
+        decided = decision(0.9999, load(""), **how)
+        return decided.action, decided.reason
+
+    assert outcome(unsafe=["reject"]) == ("flag", "held_back")
+    assert outcome(unsafe=["flag"]) == ("accept", "held_back")
+    assert outcome(unsafe=["flag"], corrected=True) == ("flag", "correction")
 
 
 def test_doubt_holds_whatever_the_thresholds_are(load):

@@ -7,9 +7,11 @@ import pwd
 from mailfilter.cli.common import add_labelled_paths, model_to_use, settings_of, warn
 from mailfilter.cli.progress import progress_bar
 from mailfilter.config import Settings
+from mailfilter.config.loading import command_line
 from mailfilter.errors import UserError
 from mailfilter.mailboxes import require_paths
 from mailfilter.operations.teaching import teach
+from mailfilter.policy import danger
 from mailfilter.training.receipt import Input
 
 
@@ -53,4 +55,10 @@ def announce_model(settings: Settings) -> None:
     note = f": {model.held_back}" if model.held_back else ""
     print(f"Model {model.id} is live, at stage {model.stage}{note}.")
     if flag := model.held_out(settings).get("flag"):
-        print(f"On held-out examples it flags {flag.ham:.2%} of ham and {flag.spam:.1%} of spam.")
+        print(f"On held-out examples it flags {flag}.")
+    version = model.stored.version
+    review = command_line("evaluate", "--suspects", "suspects")
+    if count := version.contradicted:
+        print(f"The rest contradict {count} of the examples. To review their labels: {review}")
+    elif danger(version, settings):
+        print(f"Teach more mail, or look for wrong labels: {review}")

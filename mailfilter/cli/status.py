@@ -52,11 +52,12 @@ def _sections(now: Status) -> Iterator[tuple[str, list[str]]]:
     yield "Model", [model.id + (f", built {when(model.created)}" if model.created else "")]
     yield "Stage", [model.stage + (f": {model.held_back}" if model.held_back else "")]
     if needs := model.next_stage_needs:
-        yield "Next stage", [f"needs {needs['ham']} more ham and {needs['spam']} more spam"]
-    yield "Examples", [f"{now.examples['ham']} ham, {now.examples['spam']} spam"]
+        more = " and ".join(f"{count} more {label}" for label, count in needs.items() if count)
+        yield "Next stage", [f"needs {more or 'the model to be rebuilt'}"]
+    against = f"; the rest contradict {model.contradicted}" if model.contradicted else ""
+    yield "Examples", [f"{now.examples['ham']} ham, {now.examples['spam']} spam{against}"]
     rates = [
-        f"{action} at {at.threshold} catches {at.ham:.2%} of ham and {at.spam:.1%} of spam"
-        for action, at in (model.held_out or {}).items()
+        f"{action} at {at.threshold} catches {at}" for action, at in (model.held_out or {}).items()
     ]
     yield "Held out", rates
     yield "Today", ["{accept} accepted, {flag} flagged, {reject} rejected".format(**now.today)]

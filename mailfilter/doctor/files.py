@@ -13,7 +13,7 @@ from mailfilter.config.loading import command_line
 from mailfilter.doctor.finding import Finding
 from mailfilter.errors import UserError
 from mailfilter.model import store
-from mailfilter.policy import held_back
+from mailfilter.policy import danger, held_back
 from mailfilter.processes import may
 from mailfilter.service.control import ask_daemon
 from mailfilter.service.tls import read_pem, server_context
@@ -93,7 +93,16 @@ def model(settings: Settings) -> Iterator[Finding]:
         return
     version = stored.version
     stage = version.stage(settings.stages)
-    note = held_back(stage, settings)
+    if cause := danger(version, settings):
+        review = command_line("evaluate", "--suspects", "suspects")
+        yield Finding(
+            "FAIL",
+            "model",
+            f"{version.id}: {cause}",
+            f"look for wrong labels, and teach more mail: {review}",
+        )
+        return
+    note = held_back(version, settings)
     yield Finding(
         "note" if note else "ok",
         "model",

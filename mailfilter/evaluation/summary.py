@@ -1,7 +1,6 @@
 """The figures of a trial."""
 
 from dataclasses import dataclass
-from email.utils import parseaddr
 
 import numpy as np
 from scipy.special import betaincinv, expit
@@ -88,10 +87,11 @@ def summarize(trial: Trial, thresholds: Thresholds, db: Database) -> Summary:
 
 
 def _suspects(trial: Trial, db: Database) -> list[Suspect]:
+    """All that are contradicted, and a few in any case; the likeliest first."""
     against_label = np.where(trial.is_spam, -trial.log_odds, trial.log_odds)
     suspects = []
-    for at in np.argsort(-against_label, kind="stable")[:_SUSPECTS].tolist():
-        if against_label[at] > 0:
+    for rank, at in enumerate(np.argsort(-against_label, kind="stable").tolist()):
+        if trial.contradicted[at] or (rank < _SUSPECTS and against_label[at] > 0):
             name, label = trial.names[at], "spam" if trial.is_spam[at] else "ham"
             example = name if isinstance(name, int) else None
             probability = float(expit(trial.log_odds[at]))
@@ -137,10 +137,4 @@ def _interval(count: int, total: int) -> tuple[float, float]:
 def _describe(db: Database, name: int | str) -> str:
     if isinstance(name, str):
         return name
-    mail = parse(canonical(texts.text_of(db, name)))
-    words = (
-        mail.raw("date")[:16],
-        parseaddr(mail.raw("from"))[1],
-        (mail.header("subject") or mail.text)[:70],
-    )
-    return " | ".join(" ".join(text.split()) for text in words if text)
+    return parse(canonical(texts.text_of(db, name))).in_brief()

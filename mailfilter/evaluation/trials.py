@@ -17,12 +17,12 @@ from mailfilter.message.features import features
 from mailfilter.message.parse import parse
 from mailfilter.model.scorer import Scorer
 from mailfilter.recipe import baselines, pipeline
-from mailfilter.recipe.folds import TimeFolds
-from mailfilter.training import dataset
+from mailfilter.recipe.folds import Folds
+from mailfilter.training import building, dataset
 
 FEWEST = 10  # examples of each label
 _RECIPES: dict[str, Callable[[dataset.Dataset], Pipeline]] = {
-    "default": lambda data: pipeline.default(data.text_only),
+    "default": lambda data: building.default_recipe(data.text_only),
     "textbook": lambda _: baselines.textbook(),
     "gaussian": lambda _: baselines.gaussian(),
 }
@@ -35,16 +35,17 @@ class Trial:
     is_spam: NDArray[np.bool_]
     log_odds: NDArray[np.float64]
     names: Sequence[int | str]  # an example's id, or a message's source
+    contradicted: NDArray[np.bool_]  # by the other examples
 
 
 def cross_validation(db: Database, recipe: str) -> Trial:
-    data = _examples(db)
+    data = _examples(db, needs_spam=recipe != "default")
     with _needing_words(recipe):
-        scores = pipeline.held_out_log_odds(_RECIPES[recipe](data), data.messages, data.is_spam)
-    method = (
-        f"{TimeFolds().get_n_splits(data.messages)}-fold cross-validation of the stored examples"
-    )
-    return Trial(recipe, method, data.is_spam, scores, data.ids.tolist())
+        found = pipeline.held_out(_RECIPES[recipe](data), data.messages, data.is_spam)
+    method = f"{Folds().get_n_splits(data.messages)}-fold cross-validation of the stored examples"
+    scores = np.array([example.log_odds for example in found])
+    contradicted = np.array([example.contradicted for example in found])
+    return Trial(recipe, method, data.is_spam, scores, data.ids.tolist(), contradicted)
 
 
 def dry_run(
@@ -68,14 +69,16 @@ def dry_run(
         is_spam.append(label == "spam")
     if learned:
         method += f"; {learned} of these messages are stored examples, which flatters the result"
-    return Trial(recipe, method, np.array(is_spam), np.array(scores), sources)
+    none = np.zeros(len(scores), bool)
+    return Trial(recipe, method, np.array(is_spam), np.array(scores), sources, none)
 
 
-def _examples(db: Database) -> dataset.Dataset:
+def _examples(db: Database, needs_spam: bool = True) -> dataset.Dataset:
     counts = labels.counts(db)
-    if min(counts.values()) < FEWEST:
+    if counts["ham"] < FEWEST or (needs_spam and counts["spam"] < FEWEST):
+        what = "examples of each label" if needs_spam else "ham"
         raise UserError(
-            f"this needs {FEWEST} stored examples of each label, and there are "
+            f"this needs {FEWEST} stored {what}, and there are "
             f"{counts['ham']} ham and {counts['spam']} spam; `mailfilter learn` adds them"
         )
     return dataset.load(db)

@@ -1,5 +1,7 @@
 """What reading an example gave, cached: its features and its date. The texts can refill it."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from mailfilter.examples import Database, texts
@@ -32,3 +34,9 @@ def refresh(db: Database) -> None:
 
 def _read(db: Database, example: int) -> Mail:
     return parse(canonical(texts.text_of(db, example)))
+
+
+def all_cached(db: Database) -> Iterator[tuple[int, Features]]:
+    query = "SELECT example, hashes FROM features WHERE version = ?"
+    for example, hashes in db.execute(query, (FEATURE_VERSION,)):
+        yield example, np.frombuffer(hashes, "<u4")

@@ -10,6 +10,14 @@ _LAST_FIRST = "ORDER BY place DESC, batch DESC LIMIT 1"
 _LABEL_WITHOUT_BATCH = (
     f"(SELECT label FROM teachings WHERE example = id AND batch != :batch {_LAST_FIRST})"
 )
+# A correction stays one when its whole folder is learned again; only the other label ends it.
+_TAUGHT_SINGLY = """
+    SELECT example FROM batches JOIN teachings AS own ON own.batch = batches.id
+    WHERE singly AND own.batch IS NOT :batch AND NOT EXISTS (
+        SELECT 1 FROM teachings WHERE example = own.example AND label != own.label
+        AND batch IS NOT :batch AND (place, batch) > (own.place, own.batch)
+    )
+"""
 
 
 class Labelled(NamedTuple):
@@ -17,7 +25,7 @@ class Labelled(NamedTuple):
     identity: bytes
     label: Label
     is_mail: bool
-    sent: float
+    singly: bool
 
 
 def counts(db: Database, mail_only: bool = False) -> dict[str, int]:
@@ -29,7 +37,8 @@ def labelled(db: Database, without_batch: int | None = None) -> Iterator[Labelle
     """All examples by identity; or as they would be if one batch had not been taught."""
     query = (
         f"SELECT id, identity, {_LABEL_WITHOUT_BATCH if without_batch else 'label'} AS holding, "
-        "is_mail, sent FROM examples WHERE holding IS NOT NULL ORDER BY identity"
+        f"is_mail, id IN ({_TAUGHT_SINGLY}) FROM examples "
+        "WHERE holding IS NOT NULL ORDER BY identity"
     )
     return map(Labelled._make, db.execute(query, {"batch": without_batch}))
 

@@ -23,6 +23,11 @@ def find(db: Database, identity: bytes) -> Example | None:
     return Example(*row) if row else None
 
 
+def label_of(db: Database, example: int) -> Label:
+    label: Label = db.execute("SELECT label FROM examples WHERE id = ?", (example,)).fetchone()[0]
+    return label
+
+
 def in_order_of_storing(db: Database) -> list[Example]:
     rows = db.execute("SELECT id, label, is_mail, sent FROM examples ORDER BY id")
     return [Example(*row) for row in rows]

@@ -7,7 +7,7 @@ import re
 
 import numpy as np
 
-from mailfilter.message import traits
+from mailfilter.message import sender, traits
 from mailfilter.message.folding import fold
 from mailfilter.message.hashing import (
     AGAINST,
@@ -23,7 +23,7 @@ from mailfilter.message.hashing import (
 )
 from mailfilter.message.parse import Mail
 
-_TEXT, _TEXT_END, _GROUPED, _OPENING = 6000, 700, 2000, 500  # characters
+_TEXT, _TEXT_END, _GROUPED, _OPENING, _LINK_TEXT = 6000, 700, 2000, 500, 300  # characters
 _HEADERS = (
     "from", "reply-to", "to", "cc", "x-mailer", "user-agent", "x-mimeole", "x-priority",
     "x-msmail-priority", "importance", "organization", "content-language", "mime-version",
@@ -47,15 +47,21 @@ def evidence(mail: Mail) -> tuple[list[Field], list[str], list[str]]:
     fields.append(
         Field("dkim", " ".join(_STEADY_DKIM_TAGS.findall(signatures)).replace(":", " ")[:800])
     )
-    targets = [(traits.host_of(target), label) for target, label in traits.links(mail)]
-    fields.append(Field("link", _joined([host for host, _ in targets])))
+    links = traits.links(mail)
+    hosts = [link.host for link in links]
+    fields.append(Field("link", _joined(hosts)))
     if mail.page:
+        labels = " ".join(dict.fromkeys(link.label for link in links))
+        fields.append(Field("link text", fold(labels, _LINK_TEXT).lower(), PLAIN, FAINT))
         fields.append(Field("image", _joined([traits.host_of(url) for url in mail.page.images])))
     facts = [
         *traits.build(mail),
         *traits.shapes(mail),
-        *traits.sender_looks(mail),
-        *traits.agreement(mail, targets),
+        *traits.linking(mail, links),
+        sender.address_fact(mail),
+        *sender.looks(mail),
+        *sender.mentions(mail, text),
+        *sender.agreement(mail, hosts),
     ]
     facts += (
         f"{name} {traits.band(value)}" for name, value in traits.measurements(mail, body).items()

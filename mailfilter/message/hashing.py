@@ -15,12 +15,13 @@ from numpy.typing import NDArray
 Features = NDArray[np.uint32]
 Positions = NDArray[np.intp]
 
-# The kinds of feature. The first three are the message's own text; the rest serve other fields.
+# The kinds of feature. The first three are the message's own text; the next three serve other
+# fields, and the last two are whole phrases about the message.
 # One of the kind AGAINST can only speak for spam, and does not water down the others.
-LETTERS, PAIR, WORD, FAINT, PLAIN, STRONG, AGAINST = range(7)
+LETTERS, PAIR, WORD, FAINT, PLAIN, STRONG, AGAINST, FACT = range(8)
 # How much one feature of each kind counts. There are many groups and pairs for each word, so they
 # count half; header fields and facts are few, and would drown in a long text at 1.
-STRENGTHS = np.array([0.5, 0.5, 1.0, 0.5, 1.0, 1.6, 1.6, 1.0])
+STRENGTHS = np.array([0.5, 0.5, 1.0, 0.5, 1.0, 1.6, 1.6, 1.6])
 GROUP = 4  # letters in a group
 TEXT_LIMIT = 2**15  # characters of all fields together
 
@@ -79,7 +80,7 @@ def strengths(features: Features) -> NDArray[np.float64]:
     return STRENGTHS.take(kinds(features))
 
 
-def hash_facts(facts: Sequence[str], kind: int = STRONG) -> Features:
+def hash_facts(facts: Sequence[str], kind: int = FACT) -> Features:
     hashes = np.array([zlib.crc32(fact.encode(errors="replace")) for fact in facts], np.uint64)
     return _finish(hashes, kind)
 

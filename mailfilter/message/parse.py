@@ -1,7 +1,7 @@
 """A canonical message as its reader sees it. Never raises, and its work is bounded."""
 
 from dataclasses import dataclass, field
-from email.utils import mktime_tz, parsedate_tz
+from email.utils import mktime_tz, parseaddr, parsedate_tz
 from itertools import islice
 
 from mailfilter.message import mime
@@ -36,6 +36,15 @@ class Mail:
             value = decode_field(self.raw(name), charset)
             self._decoded[name] = untagged(value) if name == "subject" else value
         return self._decoded[name]
+
+    def in_brief(self) -> str:
+        """Date, sender and subject, by which a person knows it again."""
+        words = (
+            self.raw("date")[:16],
+            parseaddr(self.raw("from"))[1],
+            (self.header("subject") or self.text.lstrip())[:70],
+        )
+        return " | ".join(" ".join(text.split()) for text in words if text)
 
     @property
     def sent(self) -> float:

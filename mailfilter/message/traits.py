@@ -1,4 +1,4 @@
-"""Facts about a message as a whole: its build, and how sender, links and signatures agree.
+"""Facts about a message as a whole: its build, its measurements and its links.
 
 Each fact is a short phrase, because `explain` shows it as it is.
 """
@@ -6,24 +6,31 @@ Each fact is a short phrase, because `explain` shows it as it is.
 import re
 from collections.abc import Iterator
 from itertools import islice, pairwise
+from typing import NamedTuple
 
 from mailfilter.message.domains import registered_domain
 from mailfilter.message.folding import disguises, fold
 from mailfilter.message.html import LINK_LIMIT
 from mailfilter.message.parse import Mail
 
-_ADDRESS = re.compile(r"@([\w.-]+)")
 _URL = re.compile(r"https?://[^\s<>\"']+")
 _HOST = re.compile(r"\s*(?:https?:)?//(?:[^/?#@]*@)?([^/?#:\s]*)", re.I)
-_NAMED_HOST = re.compile(r"(?:^|//|@|\s)((?:[a-z0-9-]+\.)+[a-z]{2,})(?:[/\s\"]|$)")
-_SIGNER = re.compile(r"(?:^|;)\s*d\s*=\s*([\w.-]+)")
+NAMED_HOST = re.compile(r"(?:^|//|@|\s)((?:[a-z0-9-]+\.)+[a-z]{2,})(?:[/\s\"]|$)")
+_LETTERS_AND_DIGITS = re.compile(r"[A-Za-z0-9]+")
 _SHAPES = str.maketrans(
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789", "a" * 26 + "A" * 26 + "9" * 10
 )
+_SHAPED_LINKS = 6  # the links of one message are mostly alike
 _LITTLE_TEXT = 64  # characters
 _HIDDEN_AMOUNTS = (300, 1000, 3000)  # the first spares the preview line of a newsletter
 _NOT_CAPITALS = bytes(b for b in range(256) if not bytes([b]).isupper())
 _NOT_DIGITS = bytes(b for b in range(256) if not bytes([b]).isdigit())
+
+
+class Link(NamedTuple):
+    target: str
+    host: str
+    label: str
 
 
 def host_of(url: str) -> str:
@@ -31,10 +38,11 @@ def host_of(url: str) -> str:
     return found[1].lower() if found else ""
 
 
-def links(mail: Mail) -> list[tuple[str, str]]:
+def links(mail: Mail) -> list[Link]:
     if mail.page and mail.page.links:
-        return mail.page.links
-    return [(url[0], "") for url in islice(_URL.finditer(mail.text, 0, 20_000), LINK_LIMIT)]
+        return [Link(target, host_of(target), label) for target, label in mail.page.links]
+    found = islice(_URL.finditer(mail.text, 0, 20_000), LINK_LIMIT)
+    return [Link(url[0], host_of(url[0]), "") for url in found]
 
 
 def measurements(mail: Mail, text: str) -> dict[str, float]:
@@ -94,7 +102,7 @@ def shapes(mail: Mail) -> Iterator[str]:
     yield from (f"{first} before {second}" for first, second in pairwise(mail.fields))
     if identifier := mail.raw("message-id"):
         shape = identifier.partition("@")[0][:60].translate(_SHAPES)
-        yield "message-id like " + re.sub(r"[aA9]+", "x", shape)
+        yield "message-id like " + shape_of(shape)
         yield "message-id like " + re.sub(
             r"[aA9]+", lambda run: f"{''.join(sorted(set(run[0])))}({len(run[0])})", shape
         )
@@ -102,73 +110,31 @@ def shapes(mail: Mail) -> Iterator[str]:
         yield "date like " + date[:60].translate(_SHAPES).replace(" 9 ", " 99 ")
         yield "time zone " + date.rpartition(":")[2][2:20].strip()
     if boundary := mail.raw("content-type").partition("boundary=")[2]:
-        yield "boundary like " + re.sub(r"[aA9]+", "x", boundary[:70].translate(_SHAPES))
+        yield "boundary like " + shape_of(boundary[:70])
     for name in ("from", "to"):
         if value := mail.raw(name):
             yield f"{name} like " + re.sub(r"[aA9 .-]+", "x", value[:80].translate(_SHAPES))[:12]
 
 
-def sender_looks(mail: Mail) -> Iterator[str]:
-    """What the sender's name and address look like."""
-    name, _, address = mail.header("from").rpartition("<")
-    local, _, domain = address.strip("> ").lower().partition("@")
-    if domain:
-        yield f"sender name of {band(len(name))} characters"
-        yield f"sender mailbox of {band(len(local))} characters"
-        yield f"sender site of {band(len(registered_domain(domain)))} characters"
-        yield f"sender domain has {domain.count('.')} dots"
-        yield f"sender domain ends in .{domain.rpartition('.')[2][:24]}"
-        yield f"dkim signatures {len(mail.fields.get('dkim-signature', ()))}"
+def shape_of(text: str) -> str:
+    """Its punctuation, with an x for each run of letters and digits."""
+    return _LETTERS_AND_DIGITS.sub("x", text)
 
 
-def agreement(mail: Mail, targets: list[tuple[str, str]]) -> Iterator[str]:
-    """Whether the sender's domain turns up where it should; `targets` are link hosts and texts."""
-    sender = _domain_of_address(mail.raw("from"))
-    if sender:
-        yield f"sender site {sender}"
-        name = mail.header("from").rpartition("<")[0].lower()[:200]
-        if named := _NAMED_HOST.search(name):
-            yield _versus("address in display name", registered_domain(named[1]) == sender)
-        elif words := re.findall(r"\w{3,}", name):
-            address = mail.raw("from").rpartition("<")[2].lower()
-            yield _versus("display name", any(word in sender for word in words))
-            if not any(word in address for word in words):
-                yield "display name is unrelated to the address"
-        for field in ("reply-to", "sender", "message-id", "to"):
-            if other := _domain_of_address(mail.raw(field)):
-                yield _versus(field, other == sender)
-        signers = {
-            registered_domain(d)
-            for value in mail.fields.get("dkim-signature", ())
-            for d in _SIGNER.findall(value)
-        }
-        yield _versus("dkim signer", sender in signers) if signers else "no dkim signature"
-    linked = [registered_domain(host) for host, _ in targets if host]
-    if linked:
-        yield f"links to {band(len(set(linked)))} sites"
-        if sender:
-            yield f"{_how_many(linked.count(sender), len(linked))} links go to the sender"
-    for host, label in targets:
+def linking(mail: Mail, links: list[Link]) -> Iterator[str]:
+    """How many links and images there are, and what the links look like."""
+    targets = list(dict.fromkeys(link.target for link in links))
+    if mail.page:
+        yield f"{band(len(targets))} links"
+        yield f"{band(len(mail.page.images))} images"
+    if sites := {registered_domain(link.host) for link in links if link.host}:
+        yield f"links to {band(len(sites))} sites"
+    for target in targets[:_SHAPED_LINKS]:
+        yield f"link of {band(len(target))} characters"
+        yield "link like /" + shape_of(target[:120].partition("//")[2].partition("/")[2])[:8]
+    for _, host, label in links:
         if host.replace(".", "").isdigit():
             yield "link to an ip address"
-        if host and "." in label and (shown := _NAMED_HOST.search(label.strip().lower())):
-            yield "link text names " + (
-                "its target"
-                if registered_domain(shown[1]) == registered_domain(host)
-                else "another site"
-            )
-
-
-def _domain_of_address(value: str) -> str:
-    domains = _ADDRESS.findall(value)
-    return registered_domain(domains[-1]) if domains else ""
-
-
-def _how_many(count: int, of: int) -> str:
-    if count == of:
-        return "all"
-    return "some" if count else "no"
-
-
-def _versus(what: str, same: bool) -> str:
-    return f"{what} {'matches' if same else 'differs from'} the sender"
+        if host and "." in label and (shown := NAMED_HOST.search(label.strip().lower())):
+            is_honest = registered_domain(shown[1]) == registered_domain(host)
+            yield f"link text names {'its target' if is_honest else 'another site'}"

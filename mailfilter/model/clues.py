@@ -6,10 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mailfilter.message.features import evidence, features
-from mailfilter.message.hashing import AGAINST, GROUP, STRONG, hash_facts, tokenize
+from mailfilter.message.hashing import AGAINST, FACT, GROUP, hash_facts, tokenize
 from mailfilter.message.parse import Mail
-from mailfilter.model import doubt
-from mailfilter.model.census import count_kinds
 from mailfilter.model.scorer import Scorer
 
 
@@ -28,7 +26,7 @@ def find_clues(mail: Mail, scorer: Scorer, counts: bytes) -> list[Clue]:
     tokens = tokenize(fields)
     words = tokens.words
     names: dict[int, tuple[str, str]] = {}
-    for phrases, kind in ((facts, STRONG), (suspicions, AGAINST)):
+    for phrases, kind in ((facts, FACT), (suspicions, AGAINST)):
         for feature, phrase in zip(hash_facts(phrases, kind).tolist(), phrases, strict=True):
             names[feature] = "message", phrase
     for spans in (words, tokens.pairs):
@@ -48,10 +46,11 @@ def find_clues(mail: Mail, scorer: Scorer, counts: bytes) -> list[Clue]:
 
     found = features(mail)
     terms = scorer.terms(found)
-    known = terms.known.tolist()
+    known = terms.found.tolist()
     shares: dict[int, float] = defaultdict(float)
     for feature, share in zip(known, scorer.shares(terms).tolist(), strict=True):
-        shares[feature if feature in names else credited[feature]] += share
+        if share:
+            shares[feature if feature in names else credited[feature]] += share
     table = np.frombuffer(counts, "<u4").reshape(-1, 2)
     seen = dict(zip(known, table[terms.columns].tolist(), strict=True))
     clues = []
@@ -61,8 +60,11 @@ def find_clues(mail: Mail, scorer: Scorer, counts: bytes) -> list[Clue]:
 
     calibration = scorer.version.calibration
     clues.append(Clue("model", "starting point", None, None, calibration.intercept))
-    doubts = doubt.by_cause(terms.census, count_kinds(terms.known), calibration)
-    if any(doubts.values()):
-        taken_off = scorer.score(found).log_odds - sum(clue.share for clue in clues)
+    weighing = scorer.weigh(terms)
+    doubts, uncorrected = weighing.doubts(calibration), scorer.uncorrected(weighing).log_odds
+    if taken_off := uncorrected - float(weighing.margin + calibration.intercept):
         clues.append(Clue("doubt", max(doubts, key=doubts.__getitem__), None, None, taken_off))
+    score = scorer.score(found)
+    if change := score.log_odds - uncorrected:
+        clues.append(Clue("correction", "it was taught singly", None, None, change))
     return sorted(clues, key=lambda clue: -abs(clue.share))

@@ -9,6 +9,7 @@ Action = Literal["accept", "flag", "reject"]
 class Score(NamedTuple):
     log_odds: float
     at_most: Action = "reject"  # what doubt allows, whatever the thresholds are
+    corrected: bool = False  # a correction has set it
 
     @property
     def probability(self) -> float:

@@ -1,7 +1,8 @@
 """The scoring formula, and the scorer that serves it from a version's plain arrays.
 
 margin   = sum over the known features of strength * weight, times the message's scale
-log odds = margin + intercept, kept under the ceiling that doubt sets
+likeness = the same sum with the second opinion's weights, plus its intercept
+log odds = margin + intercept, kept under the ceiling that doubt sets, unless a correction speaks
 """
 
 from mmap import mmap
@@ -10,42 +11,60 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mailfilter.message.hashing import Features, only_text, strengths
+from mailfilter.message.hashing import FACT, STRONG, Features, kinds, only_text, strengths
 from mailfilter.model import doubt
 from mailfilter.model.census import Census, Numbers, count_kinds, unit_scale
+from mailfilter.model.corrections import RECORD, Corrections, Records
 from mailfilter.model.score import Score
 from mailfilter.model.version import Calibration, Version
 from mailfilter.model.vocabulary import Vocabulary
+
+WEIGHTS_OF_FEATURE = 3
 
 
 class Terms(NamedTuple):
     """One message as a vocabulary sees it."""
 
-    known: Features
-    columns: NDArray[np.uint32]  # of the known features
+    found: Features  # those in the vocabulary
+    columns: NDArray[np.uint32]  # theirs
     census: Census  # of all its features
+
+
+class Weighing(NamedTuple):
+    """What the weights say of one message, or arrays with a row for each of many."""
+
+    margin: Numbers
+    likeness: Numbers  # without its intercept
+    owed: Numbers  # what lone corrections add to the margin
+    census: Census
+    known: Census  # of the features that have a weight
+
+    def doubts(self, calibration: Calibration) -> dict[str, Numbers]:
+        likeness = self.likeness + calibration.likeness
+        causes = doubt.by_cause(likeness, self.census, self.known, calibration)
+        unaided = self.margin - self.owed + calibration.intercept
+        return causes | {"one correction alone": doubt.for_correction(unaided, self.owed)}
+
+    def log_odds_and_doubt(self, calibration: Calibration) -> tuple[Numbers, Numbers]:
+        amount = np.maximum.reduce(list(self.doubts(calibration).values()))
+        return doubt.under_ceiling(self.margin + calibration.intercept, amount), amount
 
 
 def terms_of(features: Features, vocabulary: Vocabulary, text_only: bool) -> Terms:
     if text_only:
         features = only_text(features)
-    columns, is_known = vocabulary.find(features)
-    return Terms(features[is_known], columns[is_known], count_kinds(features))
+    columns, is_found = vocabulary.find(features)
+    return Terms(features[is_found], columns[is_found], count_kinds(features))
 
 
-def log_odds_and_doubt(
-    margin: Numbers, census: Census, known: Census, calibration: Calibration
-) -> tuple[Numbers, Numbers]:
-    """For one message, or for arrays with a row for each."""
-    amount = np.maximum.reduce(list(doubt.by_cause(census, known, calibration).values()))
-    return doubt.under_ceiling(margin + calibration.intercept, amount), amount
-
-
-def pack(vocabulary: Vocabulary, weights: NDArray[np.float32]) -> bytes:
-    """The content of weights.bin: features, weights and index, little-endian, end to end."""
+def pack(vocabulary: Vocabulary, weights: NDArray[np.float32], corrections: Records) -> bytes:
+    """The content of weights.bin, little-endian and end to end: the features, three weights for
+    each (in the order of Weighing), the corrections, and the index.
+    """
     arrays = (
         vocabulary.features.astype("<u4"),
         weights.astype("<f4"),
+        corrections,
         vocabulary.index.astype("<u4"),
     )
     return b"".join(array.tobytes() for array in arrays)
@@ -54,28 +73,38 @@ def pack(vocabulary: Vocabulary, weights: NDArray[np.float32]) -> bytes:
 class Scorer:
     def __init__(self, version: Version, packed: bytes | mmap) -> None:
         """Nothing is copied, so workers that map one file share one model."""
-        size = version.features
+        size, width = version.features, 1 if version.format == 1 else WEIGHTS_OF_FEATURE
         self.version = version
-        self.weights = np.frombuffer(packed, "<f4", size, 4 * size)
-        self.vocabulary = Vocabulary(
-            np.frombuffer(packed, "<u4", size), np.frombuffer(packed, "<u4", -1, 8 * size)
-        )
+        self._weights = np.frombuffer(packed, "<f4", size * width, 4 * size).reshape(size, width)
+        records = np.frombuffer(packed, RECORD, version.corrections, 4 * size * (1 + width))
+        self._corrections = Corrections(records)
+        index = np.frombuffer(packed, "<u4", -1, 4 * size * (1 + width) + records.nbytes)
+        self._vocabulary = Vocabulary(np.frombuffer(packed, "<u4", size), index)
 
     def terms(self, features: Features) -> Terms:
-        return terms_of(features, self.vocabulary, self.version.calibration.text_only)
+        text_only = self.version.calibration.text_only
+        if self.version.format > 1 or text_only:
+            return terms_of(features, self._vocabulary, text_only)
+        is_fact = kinds(features) == FACT  # in format 1 they were of the kind STRONG
+        columns, is_found = self._vocabulary.find(features - is_fact * np.uint32(FACT - STRONG))
+        return Terms(features[is_found], columns[is_found], count_kinds(features))
 
     def shares(self, terms: Terms) -> NDArray[np.float64]:
-        """What each known feature adds to the margin."""
-        shares: NDArray[np.float64] = strengths(terms.known) * self.weights.take(terms.columns)
+        """What each feature in the vocabulary adds to the margin."""
+        shares: NDArray[np.float64] = strengths(terms.found) * self._weights[terms.columns, 0]
         shares *= unit_scale(terms.census)
         return shares
 
-    def score(self, features: Features) -> Score:
-        terms = self.terms(features)
-        log_odds, amount = log_odds_and_doubt(
-            self.shares(terms).sum(),
-            terms.census,
-            count_kinds(terms.known),
-            self.version.calibration,
-        )
+    def weigh(self, terms: Terms) -> Weighing:
+        weights = self._weights.take(terms.columns, axis=0)
+        sums = (strengths(terms.found) @ weights * unit_scale(terms.census)).tolist()
+        margin, likeness, owed = (*sums, 0.0, 0.0)[:WEIGHTS_OF_FEATURE]  # format 1 has only one
+        known = count_kinds(terms.found[weights[:, 0] != 0])
+        return Weighing(margin, likeness, owed, terms.census, known)
+
+    def uncorrected(self, weighing: Weighing) -> Score:
+        log_odds, amount = weighing.log_odds_and_doubt(self.version.calibration)
         return Score(float(log_odds), doubt.most_allowed(amount))
+
+    def score(self, features: Features) -> Score:
+        return self._corrections.apply(self.uncorrected(self.weigh(self.terms(features))), features)

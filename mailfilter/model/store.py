@@ -15,9 +15,8 @@ from typing import NamedTuple
 
 from mailfilter.errors import UserError
 from mailfilter.model.version import (
-    FEATURE_VERSION,
     FORMAT,
-    OLDEST_SERVED_FEATURES,
+    SERVED_FEATURES,
     STARTER,
     Calibration,
     Version,
@@ -26,6 +25,7 @@ from mailfilter.state import replace_file, shipped, sync_folder, write_private
 
 MANIFEST, WEIGHTS = "model.json", "weights.bin"
 COUNTS, HELD_OUT, PIPELINE = "counts.bin", "held_out.bin", "pipeline.joblib"
+KNOWLEDGE = "knowledge.bin"  # only the starter has it
 KEPT_VERSIONS = 3
 _ID = re.compile(r"[0-9a-f]{12}")
 
@@ -64,7 +64,11 @@ def current_id(models: Path) -> str:
 
 def read_current(models: Path) -> Stored:
     name = current_id(models)
-    return read(shipped("models/starter") if name == STARTER else models / name)
+    return read_starter() if name == STARTER else read(models / name)
+
+
+def read_starter() -> Stored:
+    return read(shipped("models/starter"))
 
 
 def read_best(models: Path) -> tuple[Stored, str | None]:
@@ -78,16 +82,13 @@ def read_best(models: Path) -> tuple[Stored, str | None]:
             return read(folder), problem
         except BadModel:
             continue
-    return read(shipped("models/starter")), problem
+    return read_starter(), problem
 
 
 def read(folder: Path) -> Stored:
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
-        if (
-            manifest["format"] > FORMAT
-            or not OLDEST_SERVED_FEATURES <= manifest["feature_version"] <= FEATURE_VERSION
-        ):
+        if manifest["format"] > FORMAT or manifest["feature_version"] not in SERVED_FEATURES:
             raise BadModel(f"{folder} was built by another release of mailfilter")
         if manifest.pop("checksum") != _checksum(manifest):
             raise ValueError

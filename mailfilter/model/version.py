@@ -6,9 +6,10 @@ from typing import Literal
 from mailfilter.config import Stages
 
 FORMAT = 2  # of a version's folder
-FEATURE_VERSION = 3  # of `message/`; models and cached features of another are rebuilt
-OLDEST_SERVED_FEATURES = 1  # from here on they are near enough to serve until that is done
+FEATURE_VERSION = 4  # of `message/`; models and cached features of another are rebuilt
+SERVED_FEATURES = (1, FEATURE_VERSION)  # 1 is near enough to serve until that is done
 STARTER = "starter"
+MOST_HAM = {"flag": 0.02, "reject": 0.002}  # an action that would hit more is held back
 
 Stage = Literal["starter", "learning", "trained"]
 
@@ -19,6 +20,7 @@ class Calibration:
     usual_known: float  # the median share of a held-out message's features that were known
     usual_letters: float  # the same for its groups of letters
     text_only: bool  # the examples were CSV rows, which say nothing about headers or markup
+    likeness: float = 0.5  # the second opinion's intercept; alone, this value changes nothing
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,10 @@ class Version:
     mail: dict[str, int]  # the examples that are not CSV rows
     features: int
     calibration: Calibration
+    corrections: int = 0  # examples that were taught singly
+    contradicted: int = 0  # examples taught in bulk that the rest speak against
+    # The actions that would hit too much ham, with the share of held-out ham that each hit.
+    unsafe: dict[str, float] = field(default_factory=dict)
     files: dict[str, int] = field(default_factory=dict)  # CRC-32 by name
     format: int = FORMAT
     feature_version: int = FEATURE_VERSION
@@ -38,6 +44,6 @@ class Version:
 
 
 def stage_of(examples: dict[str, int], mail: dict[str, int], stages: Stages) -> Stage:
-    if min(examples.values()) < stages.learning:
+    if examples["ham"] < stages.learning:
         return "starter"
     return "trained" if min(mail.values()) >= stages.trained else "learning"

@@ -32,14 +32,14 @@ class LiveModel:
         found: dict[str, Rates] = {}
         flag, reject = settings.thresholds.flag, settings.thresholds.reject
         with suppress(store.BadModel):
-            packed, examples = self.stored.content(store.HELD_OUT), self.stored.version.examples
-            found["flag"] = held_out.rates(packed, examples, "flag", flag)
+            examples = held_out.unpack(self.stored.content(store.HELD_OUT))
+            found["flag"] = held_out.rates(examples, "flag", flag)
             if reject:
-                found["reject"] = held_out.rates(packed, examples, "reject", reject)
+                found["reject"] = held_out.rates(examples, "reject", reject)
         return {} if self.stage == "starter" else found
 
 
 def live_model(settings: Settings) -> LiveModel:
     stored, problem = store.read_best(State(settings.state_dir).models)
     stage = stored.version.stage(settings.stages)
-    return LiveModel(stored, stage, held_back(stage, settings), problem)
+    return LiveModel(stored, stage, held_back(stored.version, settings), problem)

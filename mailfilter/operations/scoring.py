@@ -1,8 +1,7 @@
-"""Score messages outside any delivery, and explain a score. There is no envelope."""
+"""Score messages outside any delivery. There is no envelope."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -10,10 +9,6 @@ from typing import NamedTuple
 from mailfilter.config import Settings
 from mailfilter.errors import UserError
 from mailfilter.mailboxes import Found, Skipped, read_path, require_paths
-from mailfilter.message.canonical import canonical
-from mailfilter.message.parse import parse
-from mailfilter.model import store
-from mailfilter.model.clues import Clue, find_clues
 from mailfilter.model.scorer import Scorer
 from mailfilter.operations.model import LiveModel
 from mailfilter.policy import Decision, Envelope
@@ -25,12 +20,6 @@ class Scored(NamedTuple):
     decision: Decision
 
 
-@dataclass(frozen=True)
-class Explanation:
-    decision: Decision
-    clues: list[Clue]  # strongest first; their shares add up to the log odds
-
-
 def score(settings: Settings, model: LiveModel, path: Path) -> Iterator[Scored | Skipped]:
     scorer = Scorer(model.stored.version, model.stored.weights)
     for item in read_path(path, settings.limits.unpacked_size):
@@ -38,16 +27,6 @@ def score(settings: Settings, model: LiveModel, path: Path) -> Iterator[Scored |
             yield Scored(item.source, screen(item.raw, Envelope(), scorer, settings))
         elif not item.about_labels:
             yield item
-
-
-def explain(settings: Settings, model: LiveModel, raw: bytes) -> Explanation:
-    scorer = Scorer(model.stored.version, model.stored.weights)
-    decision = screen(raw, Envelope(), scorer, settings)
-    if decision.reason in ("gtube", "error"):
-        cause = decision.fault or "GTUBE"
-        return Explanation(decision, [Clue("message", cause, None, None, decision.log_odds)])
-    counts = model.stored.content(store.COUNTS)
-    return Explanation(decision, find_clues(parse(canonical(raw)), scorer, counts))
 
 
 def one_message(settings: Settings, source: Path) -> Found:

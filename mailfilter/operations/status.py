@@ -10,7 +10,6 @@ from mailfilter.examples import batches, database, drops, labels
 from mailfilter.model.held_out import Rates
 from mailfilter.model.version import STARTER, Stage
 from mailfilter.operations.model import LiveModel, live_model
-from mailfilter.policy import held_back
 from mailfilter.service.control import ask_daemon
 from mailfilter.service.today import saved_counts
 from mailfilter.state import State
@@ -35,6 +34,7 @@ class ModelStatus:
     created: float | None
     pipeline: str | None
     held_back: str | None
+    contradicted: int | None
     next_stage_needs: dict[str, int] | None
     held_out: dict[str, Rates] | None
 
@@ -134,7 +134,7 @@ def _model_status(
     model_id, stage = (report["model"], report["stage"]) if report else (model.id, model.stage)
     needs = None
     if stage == "starter":
-        needs = _lacking(settings.stages.learning, taught.examples)
+        needs = _lacking(settings.stages.learning, taught.examples) | {"spam": 0}
     elif stage == "learning":
         needs = _lacking(settings.stages.trained, taught.mail)
     on_disk = model.id == model_id and stage != "starter"
@@ -143,7 +143,8 @@ def _model_status(
         stage=stage,
         created=model.stored.version.created if on_disk else None,
         pipeline=str(model.pipeline) if on_disk else None,
-        held_back=held_back(stage, settings),
+        held_back=report.get("held_back", model.held_back) if report else model.held_back,
+        contradicted=model.stored.version.contradicted if on_disk else None,
         next_stage_needs=needs,
         held_out=(model.held_out(settings) or None) if on_disk else None,
     )

@@ -1,7 +1,8 @@
 """The second step: MultinomialNB counts the examples, the hard ones with more weight.
 
 Naive Bayes lets a thousand easy examples outvote one hard one. So each round gives more weight
-to the examples that the others would get wrong, which for Naive Bayes has a closed form.
+to the examples that the others would get wrong, which for Naive Bayes has a closed form. The
+hardest of all have wrong labels, so those that the rest contradict are not counted.
 """
 
 from collections.abc import Iterator
@@ -17,10 +18,16 @@ from sklearn.base import clone
 from sklearn.naive_bayes import MultinomialNB
 
 from mailfilter.model.ramp import Ramp, value_at
+from mailfilter.recipe.contradiction import relative, trust
 from mailfilter.recipe.matrix import Block, Matrix, Vector
+from mailfilter.recipe.messages import Flags
 from mailfilter.recipe.weighed import Weighed
 
 _BOOST_BY_EXAMPLES: Ramp = {200: 1.8, 1000: 3.0}  # with few, margins are noisy
+# Ham alone leans on it most. It fades, because its languages are unevenly spread over the labels.
+_KNOWLEDGE_BY_EXAMPLES: Ramp = {0: 100, 5: 10, 100: 10, 200: 0}
+_WARINESS = 1.25  # a wrong label that is boosted does more harm than a right one that is dropped
+_BORNE_OUT = 1.25  # the margin from which the other examples would reject a spam by themselves
 _NOTHING = 1e-300  # as a sample weight, which may not be 0
 _CELLS_AT_ONCE = 5_000_000  # more take memory; each call of MultinomialNB passes the vocabulary
 
@@ -31,10 +38,12 @@ class BoostedNB(MultinomialNB):  # type: ignore[misc]
     alpha: what is added to each count. Less trusts rare features more.
     rounds: of boosting; 0 is plain Naive Bayes with both labels weighted equally.
     boost: the most that the first round adds to an example's weight, as a share of it. More
-        follows hard examples further, and wrong labels with them.
+        follows hard examples further, and undetected wrong labels with them.
     decay: what each round adds, relative to the last. Near 1, rounds swing between the labels.
     hard_below: the leave-one-out margin, relative to a typical one, at which half is added.
     steepness: how quickly the boost sets in around that margin.
+    knowledge: as how many examples of each label the shipped knowledge counts, by the number of
+        examples of the rarer label.
     refit: False fits only the folds, which is enough for held-out scores.
     """
 
@@ -44,11 +53,12 @@ class BoostedNB(MultinomialNB):  # type: ignore[misc]
         self,
         *,
         alpha: float = 0.004,
-        rounds: int = 4,
+        rounds: int = 5,
         boost: Ramp | float = _BOOST_BY_EXAMPLES,
         decay: float = 0.6,
         hard_below: float = 0.25,
         steepness: float = 6,
+        knowledge: Ramp | float = _KNOWLEDGE_BY_EXAMPLES,
         refit: bool = True,
     ) -> None:
         super().__init__(alpha=alpha)
@@ -57,6 +67,7 @@ class BoostedNB(MultinomialNB):  # type: ignore[misc]
         self.decay = decay
         self.hard_below = hard_below
         self.steepness = steepness
+        self.knowledge = knowledge
         self.refit = refit
 
     def fit(self, X: Matrix, y: Any = None) -> Self:
@@ -67,37 +78,53 @@ class BoostedNB(MultinomialNB):  # type: ignore[misc]
     def fit_transform(self, X: Matrix, y: Any = None) -> Weighed:
         without_fold = {fold: clone(self)._fit(X.without(fold)) for fold in X.counts}
         if not self.refit:
-            return Weighed(X, np.zeros_like(X.strength), without_fold=without_fold)
-        margins = self._fit(X).own_margins
+            counted = np.ones(X.size, bool)
+            return Weighed(X, np.zeros_like(X.strength), counted=counted, without_fold=without_fold)
+        fitted, unaided = self._fit(X), None
+        lone = X.singly & X.is_spam & (fitted.own_margins < _BORNE_OUT)
+        if lone.any() and not X.is_first_day:
+            unaided = clone(self)._fit(X, ignored=lone)
         self._recompute_from_rounded_counts()
-        return replace(self.transform(X), own_margins=margins, without_fold=without_fold)
+        weights = self.transform(X).weights
+        return replace(fitted, weights=weights, without_fold=without_fold, unaided=unaided)
 
     def transform(self, X: Matrix) -> Weighed:
         ham, spam = self.feature_log_prob_
         counted = self.feature_count_.any(axis=0)
         return Weighed(X, np.where(counted, spam - ham, 0).astype(np.float32))
 
-    def _fit(self, matrix: Matrix) -> Weighed:
-        masses = [block.scale * (block.present @ matrix.strength) for block in matrix.blocks]
-        emphasis = [np.ones_like(block.scale) for block in matrix.blocks]
-        margins = emphasis
-        boost = float(value_at(self.boost, matrix.size))
-        for number in range(self.rounds):
-            weights = _balanced(matrix, emphasis, masses)
-            margins = _relative(matrix, leave_one_out(matrix, weights, self.alpha))
-            most = boost * self.decay**number
-            emphasis = [
-                old * (1 + most * expit(self.steepness * (self.hard_below - margin)))
-                for old, margin in zip(emphasis, margins, strict=True)
-            ]
-        self._count_examples(matrix, _balanced(matrix, emphasis, masses))
-        return replace(self.transform(matrix), own_margins=margins)
+    def _fit(self, matrix: Matrix, ignored: Flags | None = None) -> Weighed:
+        shipped = float(value_at(self.knowledge, matrix.rarer_label)) * matrix.knowledge.any()
+        balance = _Balance(matrix, shipped)
+        emphasis = margins = trusted = np.ones(matrix.size, np.float32)
+        for boost in self._boosts(matrix):
+            weights = balance.weights(emphasis * trusted)
+            margins = leave_one_out(matrix, weights, balance.prior, self.alpha)
+            margins = relative(margins, matrix.is_spam)
+            trusted = trust(margins, matrix.is_spam, _WARINESS)
+            hardness = expit(self.steepness * (self.hard_below - margins))
+            # A correction looks just like a wrong label, and counts all the same. But boosting a
+            # spam that reads like ham would flag the good mail around it, such as replies to it.
+            hardness[matrix.singly & matrix.is_spam & (margins < 0)] = 0
+            trusted[matrix.singly] = 1
+            if ignored is not None:
+                trusted[ignored] = 0
+            emphasis = emphasis * (1 + boost * hardness)
+        self._count_examples(matrix, balance.weights(emphasis * trusted), balance.prior)
+        return replace(self.transform(matrix), own_margins=margins, counted=trusted >= 0.5)
 
-    def _count_examples(self, matrix: Matrix, weights: list[Vector]) -> None:
+    def _boosts(self, matrix: Matrix) -> list[float]:
+        """For each pass over the examples. The first only looks for wrong labels."""
+        first = float(value_at(self.boost, matrix.size))
+        boosts = [first * self.decay**number for number in range(self.rounds)]
+        return [0, *boosts] if boosts else []
+
+    def _count_examples(self, matrix: Matrix, weights: Vector, prior: Vector) -> None:
         self.__dict__.pop("classes_", None)  # so that counting starts afresh
         with config_context(assume_finite=True):
             for cells, labels, weight in _portions(matrix, weights):
                 self.partial_fit(cells, labels, classes=[0, 1], sample_weight=weight)
+            self.partial_fit(prior, [0, 1])
 
     def __getstate__(self) -> dict[str, Any]:
         """The log probabilities follow from the counts, and would be most of a pickle."""
@@ -117,66 +144,69 @@ class BoostedNB(MultinomialNB):  # type: ignore[misc]
         self.partial_fit(csr_array((1, self.n_features_in_)), [0], sample_weight=[_NOTHING])
 
 
+class _Balance:
+    """Both labels add the same to the counts, each from its examples and the shipped knowledge."""
+
+    def __init__(self, matrix: Matrix, shipped: float) -> None:
+        """The knowledge counts as `shipped` examples of each label."""
+        self._label = matrix.is_spam.astype(int)
+        self._scale = np.concatenate([block.scale for block in matrix.blocks])
+        self._mass = matrix.margins(np.ones_like(matrix.strength))
+        total = float(self._mass.sum() / 2 + shipped * self._mass.mean())
+        examples = np.bincount(self._label, minlength=2)
+        self._from_examples = total * examples / np.maximum(examples + shipped, 1e-9)
+        from_knowledge = (total - self._from_examples) * (shipped > 0)
+        self.prior: Vector = matrix.knowledge * from_knowledge[:, None].astype(np.float32)
+
+    def weights(self, emphasis: Vector) -> Vector:
+        """Sample weights, with each message's scale in them."""
+        added = np.bincount(self._label, emphasis * self._mass, minlength=2)
+        factors = (self._from_examples / np.maximum(added, 1e-9)).astype(np.float32)
+        weights: Vector = emphasis * self._scale * factors[self._label]
+        return weights
+
+
 def _portions(
-    matrix: Matrix, weights: list[Vector]
-) -> Iterator[tuple[csr_array, NDArray[np.intp], Vector]]:
+    matrix: Matrix, weights: Vector
+) -> Iterator[tuple[csr_array, NDArray[np.intp], NDArray[np.float64]]]:
     """Cells, labels and sample weights, in as few pieces as memory allows."""
     strength = matrix.strength.astype(np.float64)  # or MultinomialNB would copy the cells
-    portion: list[tuple[Block, Vector]] = []
-    for block, weight in zip(matrix.blocks, weights, strict=True):
-        portion.append((block, weight))
-        if block is matrix.blocks[-1] or sum(b.present.nnz for b, _ in portion) > _CELLS_AT_ONCE:
-            blocks = [each for each, _ in portion]
+    blocks: list[Block] = []
+    first = 0
+    for block in matrix.blocks:
+        blocks.append(block)
+        if block is matrix.blocks[-1] or sum(b.present.nnz for b in blocks) > _CELLS_AT_ONCE:
             columns = np.concatenate([each.present.indices for each in blocks])
             lengths = np.concatenate([[0], *(np.diff(each.present.indptr) for each in blocks)])
             starts = lengths.cumsum(dtype=np.int32)
-            values = strength[columns]
+            rows = slice(first, first + len(starts) - 1)
             yield (
-                csr_array((values, columns, starts), (len(starts) - 1, len(matrix.vocabulary))),
-                np.concatenate([np.full(len(b.positions), int(b.is_spam)) for b in blocks]),
-                np.concatenate([each for _, each in portion]),
+                csr_array((strength[columns], columns, starts), (len(starts) - 1, len(strength))),
+                matrix.is_spam[rows].astype(np.intp),
+                weights[rows].astype(np.float64),
             )
-            portion = []
+            blocks, first = [], rows.stop
 
 
-def _balanced(matrix: Matrix, emphasis: list[Vector], masses: list[Vector]) -> list[Vector]:
-    """Sample weights, with each message's scale in them, such that both labels add the same."""
-    half = sum(float(mass.sum()) for mass in masses) / 2
-    added = matrix.by_label([each * mass for each, mass in zip(emphasis, masses, strict=True)])
-    factors = [half / max(float(label.sum()), 1e-9) for label in added]
-    return [
-        each * block.scale * factors[block.is_spam]
-        for block, each in zip(matrix.blocks, emphasis, strict=True)
-    ]
-
-
-def leave_one_out(matrix: Matrix, weights: list[Vector], alpha: float) -> list[Vector]:
+def leave_one_out(matrix: Matrix, weights: Vector, prior: Vector, alpha: float) -> Vector:
     """Each example's margin for its own label, had it alone not been counted.
 
     The labels' totals are taken to stay equal. Counts are kept divided by the feature's strength,
     which cancels in each log ratio.
     """
-    counts = [alpha / matrix.strength, alpha / matrix.strength]
-    for block, weight in zip(matrix.blocks, weights, strict=True):
-        counts[block.is_spam] += block.sums(weight)
+    counts = (alpha + prior) / matrix.strength
+    by_block = list(zip(matrix.blocks, matrix.by_block(weights), strict=True))
+    for block, weight in by_block:
+        counts[int(block.is_spam)] += block.sums(weight)
     # A feature that only this example has would be unknown.
-    strength = matrix.strength * (matrix.examples_with_feature().sum(axis=0) > 1)
-    against = [strength * np.log(other) for other in reversed(counts)]
+    strength = matrix.strength * (matrix.is_shared | prior.any(axis=0))
+    against = strength * np.log(counts[::-1])
     margins = []
-    for block, weight in zip(matrix.blocks, weights, strict=True):
-        rest = counts[block.is_spam].take(block.present.indices, mode="clip")  # the quickest mode
+    for block, weight in by_block:
+        label = int(block.is_spam)
+        rest = counts[label].take(block.present.indices, mode="clip")  # the quickest mode
         rest -= np.repeat(weight, np.diff(block.present.indptr))
         np.maximum(rest, alpha / 2, out=rest)  # rounding may have taken it below its smoothing
         in_favour = block.with_values(np.log(rest, out=rest)) @ strength
-        margins.append(block.scale * (in_favour - block.present @ against[block.is_spam]))
-    return margins
-
-
-def _relative(matrix: Matrix, margins: list[Vector]) -> list[Vector]:
-    """On a scale where a typical example of either label has 1, and the border is at 0."""
-    typical = [float(np.median(label)) for label in matrix.by_label(margins)]
-    unit = max(sum(typical) / 2, 1e-3)
-    return [
-        1 + (margin - typical[block.is_spam]) / unit
-        for block, margin in zip(matrix.blocks, margins, strict=True)
-    ]
+        margins.append(block.scale * (in_favour - block.present @ against[label]))
+    return np.concatenate(margins)

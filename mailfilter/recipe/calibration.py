@@ -1,80 +1,107 @@
-"""The last step: margins to probabilities, by a sigmoid that is fitted on held-out margins."""
+"""The last step: margins to probabilities, by what they meant for examples that were held out."""
 
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterable
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, log_expit
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.linear_model import LogisticRegression
 
-from mailfilter.message.hashing import STRENGTHS, kinds
-from mailfilter.model.census import Census, known_share, known_share_of_letters
-from mailfilter.model.doubt import most_allowed
+from mailfilter.message.hashing import STRENGTHS, kinds, strengths
+from mailfilter.model import corrections
+from mailfilter.model.census import known_share, known_share_of_letters, unit_scale
+from mailfilter.model.doubt import NO_FLAG, most_allowed
+from mailfilter.model.held_out import HeldOut
 from mailfilter.model.ramp import Ramp, value_at
 from mailfilter.model.score import Score
-from mailfilter.model.scorer import log_odds_and_doubt
+from mailfilter.model.scorer import Weighing
 from mailfilter.model.version import Calibration
+from mailfilter.recipe import sigmoid
+from mailfilter.recipe.contradiction import relative, trust
 from mailfilter.recipe.matrix import Block, Matrix, Vector
-from mailfilter.recipe.messages import Positions
+from mailfilter.recipe.messages import Flags, Messages, Positions
+from mailfilter.recipe.sigmoid import Line
 from mailfilter.recipe.weighed import Weighed
 
-_WRONG_LABELS_BY_EXAMPLES: Ramp = {25: 1.3, 100: 0.7, 200: 0.14, 400: 0.09, 1000: 0.06}
-_MOST_WRONG = 0.25  # as a share of a label, for a handful of examples
-_NO_GAP = 1e-3  # between the labels' mean margins; below it the model is no better than chance
+_WRONG_LABELS_BY_EXAMPLES: Ramp = {10: 0.35, 25: 0.5, 100: 0.4, 200: 0.14, 400: 0.09, 1000: 0.06}
+# Taken off the log odds, because tomorrow's ham is less familiar than held-out ham. With few
+# examples, the allowance for wrong labels covers that.
+_DRIFT_BY_EXAMPLES: Ramp = {200: 0, 300: 0.35}
 _LEAST_KNOWN = 0.01  # the usual known share is divided by
-
-
-class _Measured(NamedTuple):
-    positions: Positions
-    is_spam: NDArray[np.bool_]
-    margins: NDArray[np.float64]
-    census: Census
-    known: Census
+# The second opinion never holds back what it scores above this, relative to the median of spam:
+# tomorrow's spam differs more from the examples than they do from each other.
+_SURELY_LIKE_SPAM = 0.125
+# On the first day, in the margins of the shipped knowledge: where a message begins to be like spam,
+# where hardly any ham is, and how far it is from the first to a typical spam.
+_FIRST_DAY_BAR, _FIRST_DAY_SURE, _FIRST_DAY_UNIT = 1.0, 3.5, 20.0
 
 
 class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Platt scaling for equal amounts of ham and spam, and then doubt.
+    """A sigmoid for equal amounts of ham and spam; then doubt, and then the corrections.
 
-    wrong_labels: how many examples of each label are taken to be mislabelled, by the number of
-        examples of the rarer label. More keeps a clean split of a few messages from passing for
-        certainty, which spares ham and catches less spam.
+    wrong_labels: how many examples of each label are taken to be mislabelled besides those that
+        the rest contradict, by the number of examples of the rarer label. More keeps a clean split
+        of a few messages from passing for certainty, which spares ham and catches less spam.
+    spared: the share of spam that the second opinion may keep from being flagged. More protects
+        more good mail of kinds that were not taught.
     """
 
-    def __init__(self, wrong_labels: Ramp | float = _WRONG_LABELS_BY_EXAMPLES) -> None:
+    def __init__(
+        self, wrong_labels: Ramp | float = _WRONG_LABELS_BY_EXAMPLES, spared: float = 0.02
+    ) -> None:
         self.wrong_labels = wrong_labels
+        self.spared = spared
 
     def fit(self, X: Weighed, y: Any) -> Self:
-        parts = []
-        for fold, rest in X.without_fold.items():
-            blocks = [block for block in X.matrix.blocks if block.fold == fold]
-            seen = rest.matrix.examples_with_feature().any(axis=0)
-            parts += _measure(X.matrix, blocks, rest.weights, seen)
-        held_out = _joined(parts)
-        self.classes_ = np.unique(y)
-        self.slope_, intercept = self._fit_sigmoid(held_out.margins, held_out.is_spam)
+        matrix = X.matrix
+        folds = (
+            ([block for block in matrix.blocks if block.fold == fold], _unscaled(rest))
+            for fold, rest in X.without_fold.items()
+        )
+        positions, held_out = _weigh(matrix, folds)
+        self.classes_ = matrix.classes
+        is_spam = np.asarray(y)[positions] == self.classes_[1]
+        left_out = _contradicted(matrix, held_out, is_spam)
+        main, second = self._lines(matrix, held_out, is_spam, ~left_out)
+        self.slopes_ = main.slope, second.slope
         usual_known, usual_letters = (
             max(float(np.median(share(held_out.census, held_out.known))), _LEAST_KNOWN)
             for share in (known_share, known_share_of_letters)
         )
-        self.calibration_ = Calibration(intercept, usual_known, usual_letters, X.matrix.text_only)
-        log_odds, doubts = log_odds_and_doubt(
-            self.slope_ * held_out.margins, held_out.census, held_out.known, self.calibration_
+        self.calibration_ = Calibration(
+            main.intercept, usual_known, usual_letters, matrix.text_only, second.intercept
         )
+        sloped = held_out._replace(
+            margin=main.slope * held_out.margin, likeness=second.slope * held_out.likeness
+        )
+        scores = _scores(sloped, self.calibration_)
+        singly = matrix.messages.singly[positions]
+        left_out &= ~singly  # a person has vouched for those
         # For each distinct message in the order given, from weights that had not seen it.
-        self.held_out_ = list(map(Score, log_odds.tolist(), map(most_allowed, doubts.tolist())))
+        self.held_out_ = [
+            HeldOut(score.log_odds, spam, score.at_most, out, single)
+            for score, spam, out, single in zip(
+                scores, is_spam.tolist(), left_out.tolist(), singly.tolist(), strict=True
+            )
+        ]
+        self.corrections_ = _corrections(matrix.messages, positions[singly], is_spam[singly])
+        self.owed_ = X.weights - X.unaided.weights if X.unaided else np.float32(0)
         return self
 
     def weights_of(self, X: Weighed) -> Vector:
-        """In log odds."""
-        weights: Vector = (self.slope_ * X.weights).astype(np.float32)
-        return weights
+        """A column for each sum of a Weighing, in log odds and in likeness."""
+        main, second = map(np.float32, self.slopes_)
+        columns = main * X.weights, second * X.opinion, main * self.owed_
+        return np.stack(np.broadcast_arrays(*columns), axis=1)
 
     def decision_function(self, X: Weighed) -> NDArray[np.float64]:
-        weights = self.weights_of(X).astype(np.float64)
-        new = _joined(_measure(X.matrix, X.matrix.blocks, weights, np.ones(len(weights), bool)))
-        log_odds, _ = log_odds_and_doubt(new.margins, new.census, new.known, self.calibration_)
-        return np.asarray(log_odds, np.float64)
+        positions, weighing = _weigh(X.matrix, [(X.matrix.blocks, self.weights_of(X))])
+        scores: Any = _scores(weighing, self.calibration_)
+        if len(self.corrections_):
+            features = X.matrix.messages.features_at(positions)
+            scores = map(corrections.Corrections(self.corrections_).apply, scores, features)
+        return np.array([score.log_odds for score in scores])
 
     def predict_log_proba(self, X: Weighed) -> Any:
         return log_expit(np.outer(self.decision_function(X), (-1, 1)))
@@ -85,23 +112,24 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Weighed) -> Any:
         return self.classes_[(self.decision_function(X) > 0).astype(int)]
 
-    def _fit_sigmoid(
-        self, margins: NDArray[np.float64], is_spam: NDArray[np.bool_]
-    ) -> tuple[float, float]:
-        if margins[is_spam].mean() - margins[~is_spam].mean() < _NO_GAP:
-            return 0.0, 0.0  # every message gets 0.5
-        sizes, label = np.bincount(is_spam), is_spam.astype(int)
-        # Laplace's rule of succession is the + 2.
-        wrong = np.minimum(value_at(self.wrong_labels, sizes.min()) / (sizes + 2), _MOST_WRONG)
-        # So great that the penalty vanishes; scikit-learn's versions name its setting differently.
-        weight = 1e6 * len(margins) / sizes
-        # Each example stands there twice: with its label, and faintly with the other.
-        fit = LogisticRegression(tol=1e-8, max_iter=1000).fit(
-            np.tile(margins, 2)[:, None],
-            np.concatenate([is_spam, ~is_spam]),
-            np.concatenate([(weight * (1 - wrong))[label], (weight * wrong)[label]]),
-        )
-        return max(float(fit.coef_[0, 0]), 0.0), float(fit.intercept_[0])
+    def _lines(
+        self, matrix: Matrix, held_out: Weighing, is_spam: Flags, trusted: Flags
+    ) -> tuple[Line, Line]:
+        """From margins to log odds, and from the second opinion's margins to likeness."""
+        if matrix.is_first_day:
+            main = sigmoid.beyond_ham(held_out.margin[trusted & ~is_spam])
+            return main, Line(1 / _FIRST_DAY_UNIT, -_FIRST_DAY_BAR / _FIRST_DAY_UNIT)
+        margins, labels = held_out.margin[trusted], is_spam[trusted]
+        rarer = np.bincount(labels).min()
+        main = sigmoid.between_labels(margins, labels, value_at(self.wrong_labels, rarer))
+        if main.slope:
+            main = Line(main.slope, main.intercept - float(value_at(_DRIFT_BY_EXAMPLES, rarer)))
+        caught = is_spam & (main.slope * held_out.margin + main.intercept > 1 / NO_FLAG)
+        spam = held_out.likeness[caught if caught.any() else is_spam]
+        typical = float(np.median(spam))
+        bar = min(float(np.quantile(spam, self.spared)), _SURELY_LIKE_SPAM * typical)
+        unit = max(typical - bar, 1)
+        return main, Line(1 / unit, -bar / unit)
 
     def __getstate__(self) -> dict[str, Any]:
         """The held-out scores are not needed to predict, and a version has them in a file."""
@@ -110,26 +138,45 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return state
 
 
-def _measure(
-    matrix: Matrix, blocks: list[Block], weights: NDArray[Any], seen: Any
-) -> list[_Measured]:
-    """`seen` says of each feature whether the examples behind these weights had it."""
+def _contradicted(matrix: Matrix, held_out: Weighing, is_spam: Flags) -> Flags:
+    if not matrix.is_first_day:
+        for_own_label = np.where(is_spam, held_out.margin, -held_out.margin)
+        return trust(relative(for_own_label, is_spam), is_spam) < 0.5
+    # Where the Junk folder is empty, the spam is in the Inbox.
+    line = sigmoid.beyond_ham(held_out.margin[~is_spam])
+    stands_out = line.slope * held_out.margin + line.intercept > 0
+    found: Flags = ~is_spam & stands_out & (held_out.likeness > _FIRST_DAY_SURE)
+    return found
+
+
+def _unscaled(fold: Weighed) -> Vector:
+    return np.stack([fold.weights, fold.opinion, np.zeros_like(fold.weights)], axis=1)
+
+
+def _weigh(
+    matrix: Matrix, groups: Iterable[tuple[list[Block], Vector]]
+) -> tuple[Positions, Weighing]:
+    """Each group of blocks with its own weights. The rows are in the order of their positions."""
     is_of_kind = kinds(matrix.vocabulary.features)[:, None] == np.arange(len(STRENGTHS))
-    seen_of_kind = (is_of_kind & seen[:, None]).astype(np.float32)
-    return [
-        _Measured(
-            block.positions,
-            np.full(len(block.positions), block.is_spam),
-            block.margins(matrix.strength, weights).astype(np.float64),
-            block.census,
-            (block.present @ seen_of_kind).astype(np.intp),
-        )
-        for block in blocks
-    ]
+    rows = []
+    for blocks, weights in groups:
+        known_of_kind = (is_of_kind & (weights[:, :1] != 0)).astype(np.float32)
+        strong = weights * strengths(matrix.vocabulary.features)[:, None]
+        for block in blocks:
+            sums = (block.present @ strong).T * unit_scale(block.census)
+            known = (block.present @ known_of_kind).astype(np.intp)
+            rows.append((block.positions, *sums, block.census, known))
+    positions, *columns = (np.concatenate(column) for column in zip(*rows, strict=True))
+    order = np.argsort(positions)
+    return positions[order], Weighing(*(column[order] for column in columns))
 
 
-def _joined(parts: list[_Measured]) -> _Measured:
-    """In the order in which the messages were given."""
-    columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
-    order = np.argsort(columns[0])
-    return _Measured(*(column[order] for column in columns))
+def _scores(weighing: Weighing, calibration: Calibration) -> list[Score]:
+    log_odds, doubts = weighing.log_odds_and_doubt(calibration)
+    return list(map(Score, log_odds.tolist(), map(most_allowed, doubts.tolist())))
+
+
+def _corrections(messages: Messages, positions: Positions, is_spam: Flags) -> corrections.Records:
+    senders = map(messages.sender_at, positions.tolist())
+    features = messages.features_at(positions)
+    return corrections.table_of(map(corrections.record_of, features, senders, is_spam.tolist()))

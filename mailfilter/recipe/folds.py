@@ -1,4 +1,8 @@
-"""Split examples for cross-validation so that the held-out part is as new as tomorrow's mail."""
+"""Split examples for cross-validation so that what is held out is new to the rest.
+
+Folds are not stretches of time: one stretch may hold all mail of one kind, and holding that out
+whole would flatten the calibration for every kind.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -12,15 +16,16 @@ from mailfilter.recipe.messages import Messages, Positions
 
 # Many examples calibrate well with few folds, and a correction should be live in seconds.
 _FOLDS, _FOLDS_OF_MANY, _MANY = 5, 2, 5000
+_DRAWN_BY_LOT = 50  # groups of near-duplicates, at least
 # MinHash: two messages are compared only if a whole band of their sketches agrees. More bands
 # find more of the near-duplicates; longer ones make fewer comparisons.
 _BANDS, _BAND_SIZE = 8, 3
 _SKETCH_POINTS = np.linspace(0, 2**32, _BANDS * _BAND_SIZE, endpoint=False).astype(np.uint32)
 
 
-class TimeFolds(BaseEstimator):  # type: ignore[misc]
-    """A splitter. Each fold is one stretch of time of each label, and near-duplicates all go
-    where the first of them went. Without `n_splits`, the number of messages decides.
+class Folds(BaseEstimator):  # type: ignore[misc]
+    """A splitter. Each message goes to a fold by its identity, and near-duplicates all go where
+    the first of them went. Without `n_splits`, the number of messages decides.
     """
 
     def __init__(self, n_splits: int | None = None) -> None:
@@ -32,29 +37,31 @@ class TimeFolds(BaseEstimator):  # type: ignore[misc]
     def split(self, X: Any, y: Any, groups: Any = None) -> Iterator[tuple[Positions, Positions]]:
         messages, labels = Messages.of(X), np.asarray(y)
         features = messages.features_at(np.arange(len(messages)))
+        lots = np.array([int.from_bytes(name[:4]) for name in messages.identities])
         count = self.get_n_splits(messages)
         folds = np.zeros(len(messages), np.intp)
         for label in np.unique(labels):
-            by_time = np.flatnonzero(labels == label)
-            by_time = by_time[np.argsort(messages.times[by_time], kind="stable")]
-            folds[by_time] = _stretches([features[at] for at in by_time.tolist()], count)
+            own = np.flatnonzero(labels == label)
+            own = own[np.argsort(lots[own], kind="stable")]
+            folds[own] = _deal([features[at] for at in own.tolist()], lots[own], count)
         for fold in range(count):
             yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
 
 
-def _stretches(by_time: Sequence[Features], count: int) -> NDArray[np.intp]:
-    # Each group of near-duplicates counts once, at the time of its first member.
-    ranks = np.unique(_leaders(by_time), return_inverse=True)[1]
-    if ranks.max() < count:  # nearly all alike: better to leak than to have nothing to hold out
-        ranks = np.arange(len(by_time))
-    folds: NDArray[np.intp] = ranks * count // (ranks.max() + 1)
+def _deal(messages: Sequence[Features], lots: Positions, count: int) -> NDArray[np.intp]:
+    firsts = leaders(messages)
+    groups, ranks = np.unique(firsts, return_inverse=True)
+    if len(groups) < count:  # nearly all alike: better to leak than to have nothing to hold out
+        return np.arange(len(messages)) % count
+    # By lot, one more example moves no other; but a few would not fill the folds evenly.
+    folds: NDArray[np.intp] = (lots[firsts] if len(groups) >= _DRAWN_BY_LOT else ranks) % count
     return folds
 
 
-def _leaders(messages: Sequence[Features]) -> list[int]:
+def leaders(messages: Sequence[Features]) -> list[int]:
     """For each message, the first that shares about half of its word pairs, or itself."""
     seen: dict[bytes, tuple[int, Features]] = {}
-    leaders = []
+    firsts = []
     for number, features in enumerate(messages):
         sketch = _sketch(features)
         bands = [band.tobytes() for band in sketch.reshape(_BANDS, _BAND_SIZE)]
@@ -64,11 +71,11 @@ def _leaders(messages: Sequence[Features]) -> list[int]:
             for first, other in candidates
             if 2 * np.count_nonzero(sketch == other) >= len(sketch)
         )
-        leaders.append(next(alike, number))
-        if leaders[-1] == number:
+        firsts.append(next(alike, number))
+        if firsts[-1] == number:
             for band in bands:
                 seen.setdefault(band, (number, sketch))
-    return leaders
+    return firsts
 
 
 def _sketch(features: Features) -> Features:

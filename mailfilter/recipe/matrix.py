@@ -14,15 +14,19 @@ from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.model_selection import check_cv
 
+from mailfilter.label import LABELS
 from mailfilter.message.hashing import Features, only_text, strengths
+from mailfilter.message.hashing import distinct as distinct_features
 from mailfilter.model.census import Census, unit_scale
+from mailfilter.model.knowledge import NOTHING, Knowledge, Shares
 from mailfilter.model.scorer import terms_of
 from mailfilter.model.vocabulary import Vocabulary
-from mailfilter.recipe.folds import TimeFolds
-from mailfilter.recipe.messages import Messages, Positions
+from mailfilter.recipe.folds import Folds
+from mailfilter.recipe.messages import Flags, Messages, Positions
 
 Vector = NDArray[np.float32]
 
+_FIRST_DAY_BELOW = 5  # examples of spam; fewer cannot show where spam lies
 _BLOCK_SIZE = 500  # messages; what is computed for a block then stays in the CPU's cache
 _SORTED_AT_ONCE = 20_000_000  # features; bounds the memory for choosing the vocabulary
 
@@ -57,7 +61,13 @@ class Matrix:
     strength: Vector  # of each feature
     blocks: list[Block]
     text_only: bool
-    # While fitting: for each fold, how many of its ham and of its spam have each feature.
+    messages: Messages
+    # The rest is only there while fitting.
+    classes: NDArray[Any] = field(default_factory=lambda: np.arange(2))  # the labels, as given
+    knowledge: Shares = field(default_factory=lambda: NOTHING.shares)
+    rarer_label: int = 0  # how many examples it has, in all folds together
+    is_first_day: bool = False
+    # For each fold, how many of its ham and of its spam have each feature.
     counts: dict[int, Vector] = field(default_factory=dict)
 
     def without(self, fold: int) -> "Matrix":
@@ -69,36 +79,51 @@ class Matrix:
     def size(self) -> int:
         return sum(len(block.positions) for block in self.blocks)
 
+    @cached_property
+    def is_spam(self) -> Flags:
+        """This and other arrays with a value for each example are in the order of the blocks."""
+        return np.concatenate([np.full(len(b.positions), b.is_spam) for b in self.blocks])
+
+    @cached_property
+    def singly(self) -> Flags:
+        positions: Positions = np.concatenate([block.positions for block in self.blocks])
+        return self.messages.singly[positions]
+
+    @cached_property
+    def is_shared(self) -> Flags:
+        """For each feature, whether several examples have it."""
+        shared: Flags = self.examples_with_feature().sum(axis=0) > 1
+        return shared
+
     def examples_with_feature(self) -> Vector:
         """A row for ham and a row for spam."""
         total: Vector = sum(self.counts.values(), np.zeros((2, len(self.vocabulary)), np.float32))
         return total
 
-    def by_label(self, values: Sequence[Vector]) -> list[Vector]:
-        """Regroup one array for each block into one for ham and one for spam."""
-        pairs = list(zip(self.blocks, values, strict=True))
-        return [
-            np.concatenate([each for block, each in pairs if block.is_spam == is_spam])
-            for is_spam in (False, True)
-        ]
+    def by_block(self, values: NDArray[Any]) -> list[NDArray[Any]]:
+        return np.split(values, np.cumsum([len(block.positions) for block in self.blocks[:-1]]))
 
-    def gap(self, weights: Vector) -> float:
-        """Between the mean margins of spam and of ham. Dividing by it gives weights one unit."""
-        ham, spam = self.by_label([block.margins(self.strength, weights) for block in self.blocks])
-        return max(float(spam.mean() - ham.mean()), 1e-3)
+    def margins(self, weights: Vector) -> Vector:
+        return np.concatenate([block.margins(self.strength, weights) for block in self.blocks])
 
 
 class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Raw messages to a Matrix. A message that is given twice counts once, with its last label.
 
-    folds: a splitter for the calibration; TimeFolds by default.
+    knowledge: what is known of mail before any example; with it, ham alone is enough to fit.
+    folds: a splitter for the calibration; Folds by default.
     max_features: the most frequent are kept. More cost memory in every worker.
     text_only: read only subject and body, as for examples that have nothing else.
     """
 
     def __init__(
-        self, folds: Any = None, max_features: int = 2**20 - 2, text_only: bool = False
+        self,
+        knowledge: Knowledge = NOTHING,
+        folds: Any = None,
+        max_features: int = 2**20 - 2,
+        text_only: bool = False,
     ) -> None:
+        self.knowledge = knowledge
         self.folds = folds
         self.max_features = max_features
         self.text_only = text_only
@@ -109,11 +134,15 @@ class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit_transform(self, X: Iterable[bytes | str], y: Any = None, **_: Any) -> Matrix:
         messages, labels = Messages.of(X), np.asarray(y)
-        if labels.shape != (len(messages),) or len(np.unique(labels)) != 2:
+        classes = np.unique(labels)
+        if len(self.knowledge.features) and classes.tolist() in ([0], ["ham"]):
+            classes = np.array([0, 1] if classes[0] == 0 else LABELS)
+        if labels.shape != (len(messages),) or len(classes) != 2:
             raise ValueError("give one label for each message, with some ham and some spam")
         distinct = messages.distinct()
-        is_spam = labels == np.unique(labels)[1]
-        folds = self._survey(messages.take(distinct), is_spam[distinct])
+        is_spam = labels == classes[1]
+        knowledge = self.knowledge.only_text() if self.text_only else self.knowledge
+        folds = self._survey(messages.take(distinct), is_spam[distinct], knowledge)
         groups = []
         for fold, held_out in enumerate(folds):
             for label in (False, True):
@@ -123,7 +152,15 @@ class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         counts = {block.fold: np.zeros((2, len(self.vocabulary_)), np.float32) for block in blocks}
         for block in blocks:
             counts[block.fold][int(block.is_spam)] += block.sums(np.ones_like(block.scale))
-        matrix = replace(self._matrix(blocks), counts=counts)
+        ham, spam = np.bincount(is_spam[distinct], minlength=2).tolist()
+        matrix = replace(
+            self._matrix(messages, blocks),
+            classes=classes,
+            knowledge=knowledge.shares_in(self.vocabulary_),
+            rarer_label=min(ham, spam),
+            is_first_day=spam < _FIRST_DAY_BELOW,
+            counts=counts,
+        )
         # For `explain`. It is not needed to predict, so it is left out of a pickle.
         self.examples_with_feature_ = matrix.examples_with_feature()
         return matrix
@@ -131,18 +168,19 @@ class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def transform(self, X: Iterable[bytes | str]) -> Matrix:
         messages = Messages.of(X)
         groups = [(some, False, 0) for some in _in_blocks(np.arange(len(messages)))]
-        return self._matrix(self._blocks(messages, groups))
+        return self._matrix(messages, self._blocks(messages, groups))
 
-    def _survey(self, messages: Messages, is_spam: NDArray[np.bool_]) -> list[Positions]:
+    def _survey(self, messages: Messages, is_spam: Flags, knowledge: Knowledge) -> list[Positions]:
         """Choose the vocabulary, and return what each fold holds out. The features are read again
         afterwards, so that they and the matrix are never in memory together.
         """
         features = messages.features_at(np.arange(len(messages)))
         if self.text_only:
             features = [only_text(each) for each in features]
-        self.vocabulary_ = Vocabulary.of(_most_frequent(features, self.max_features))
+        own = _most_frequent(features, self.max_features - len(knowledge.features))
+        self.vocabulary_ = Vocabulary.of(distinct_features(np.append(own, knowledge.features)))
         in_memory = replace(messages, features_at=lambda some: [features[at] for at in some])
-        splitter = check_cv(self.folds or TimeFolds(), is_spam, classifier=True)
+        splitter = check_cv(self.folds or Folds(), is_spam, classifier=True)
         return [held_out for _, held_out in splitter.split(in_memory, is_spam)]
 
     def _blocks(self, messages: Messages, groups: list[tuple[Positions, bool, int]]) -> list[Block]:
@@ -164,9 +202,9 @@ class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             block.present.data = ones[: len(block.present.indices)]
         return blocks
 
-    def _matrix(self, blocks: list[Block]) -> Matrix:
+    def _matrix(self, messages: Messages, blocks: list[Block]) -> Matrix:
         strength = strengths(self.vocabulary_.features).astype(np.float32)
-        return Matrix(self.vocabulary_, strength, blocks, self.text_only)
+        return Matrix(self.vocabulary_, strength, blocks, self.text_only, messages)
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())

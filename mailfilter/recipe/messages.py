@@ -9,32 +9,35 @@ from numpy.typing import NDArray
 
 from mailfilter.message.canonical import canonical, identity
 from mailfilter.message.features import features
-from mailfilter.message.hashing import Features
+from mailfilter.message.hashing import Features, hash_facts
+from mailfilter.message.header import split_header
 from mailfilter.message.parse import parse
+from mailfilter.message.sender import address_fact
 
 Positions = NDArray[np.intp]
+Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, eq=False)
 class Messages(Sequence[bytes]):
     identities: list[bytes]
-    times: NDArray[np.float64]
+    singly: Flags  # taught singly, as opposed to in bulk
     text_at: Callable[[int], bytes]
     features_at: Callable[[Positions], list[Features]]
 
     @classmethod
-    def of(cls, messages: Iterable[bytes | str]) -> "Messages":
+    def of(cls, messages: Iterable[bytes | str], singly: Iterable[int] = ()) -> "Messages":
+        """`singly` are the positions of the corrections."""
         if isinstance(messages, cls):
             return messages
         texts = [m.encode(errors="surrogateescape") if isinstance(m, str) else m for m in messages]
-        identities, times, found = [], [], []
+        identities, found = [], []
         for form in map(canonical, texts):
-            mail = parse(form)
             identities.append(identity(form))
-            times.append(mail.sent)
-            found.append(features(mail))
+            found.append(features(parse(form)))
+        is_single = np.isin(np.arange(len(texts)), list(singly))
         return cls(
-            identities, np.array(times), texts.__getitem__, lambda some: [found[at] for at in some]
+            identities, is_single, texts.__getitem__, lambda some: [found[at] for at in some]
         )
 
     def __len__(self) -> int:
@@ -42,6 +45,11 @@ class Messages(Sequence[bytes]):
 
     def __getitem__(self, position: Any) -> Any:
         return self.text_at(position)
+
+    def sender_at(self, position: int) -> int:
+        """The feature that names its sender."""
+        header, _ = split_header(canonical(self.text_at(position)))
+        return int(hash_facts([address_fact(parse(header + b"\n"))])[0])
 
     def distinct(self) -> Positions:
         """The last copy of each message, by identity, so that their order leaves no trace."""
@@ -51,7 +59,7 @@ class Messages(Sequence[bytes]):
     def take(self, positions: Positions) -> "Messages":
         return Messages(
             [self.identities[position] for position in positions],
-            self.times[positions],
+            self.singly[positions],
             lambda position: self.text_at(positions[position]),
             lambda some: self.features_at(positions[some]),
         )

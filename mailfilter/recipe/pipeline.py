@@ -9,20 +9,24 @@ from sklearn.base import clone
 from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import Pipeline
 
+from mailfilter.model.held_out import HeldOut
+from mailfilter.model.knowledge import Knowledge
 from mailfilter.recipe.bayes import BoostedNB
 from mailfilter.recipe.calibration import Calibrator
-from mailfilter.recipe.correction import Correction
-from mailfilter.recipe.folds import TimeFolds
+from mailfilter.recipe.folds import Folds
 from mailfilter.recipe.matrix import Vectorizer
+from mailfilter.recipe.opinion import SecondOpinion
+from mailfilter.recipe.svm import BlendedSVM
 
 
-def default(text_only: bool = False) -> Pipeline:
+def default(knowledge: Knowledge, text_only: bool = False) -> Pipeline:
     """`fit` takes raw messages and their labels; of the two labels, the greater means spam."""
     return Pipeline(
         [
-            ("features", Vectorizer(folds=TimeFolds(), text_only=text_only)),
+            ("features", Vectorizer(knowledge, Folds(), text_only=text_only)),
             ("bayes", BoostedNB()),
-            ("correction", Correction()),
+            ("svm", BlendedSVM()),
+            ("opinion", SecondOpinion()),
             ("calibration", Calibrator()),
         ]
     )
@@ -38,18 +42,20 @@ def log_odds(fitted: Pipeline, messages: Sequence[bytes]) -> NDArray[np.float64]
     return _log_odds(fitted.predict_log_proba(messages))
 
 
-def held_out_log_odds(
+def held_out(
     recipe: Pipeline, messages: Sequence[bytes], is_spam: NDArray[np.bool_]
-) -> NDArray[np.float64]:
+) -> list[HeldOut]:
     """For each message, from a fit that had not seen it. Every recipe gets the same folds."""
     if isinstance(recipe[-1], Calibrator):  # fitting it is a cross-validation already
-        scores = clone(recipe).set_params(bayes__refit=False).fit(messages, is_spam)[-1].held_out_
-        return np.array([score.log_odds for score in scores])
-    folds = list(TimeFolds().split(messages, is_spam))
+        fitted = clone(recipe).set_params(bayes__refit=False).fit(messages, is_spam * 1)
+        return list(fitted[-1].held_out_)
+    folds = list(Folds().split(messages, is_spam))
     rows = recipe[0].fit_transform(messages)  # it learns nothing, so it runs once for all folds
-    return _log_odds(
-        cross_val_predict(recipe[1:], rows, is_spam, cv=folds, method="predict_log_proba")
-    )
+    found = cross_val_predict(recipe[1:], rows, is_spam, cv=folds, method="predict_log_proba")
+    return [
+        HeldOut(odds, spam, "reject", contradicted=False)
+        for odds, spam in zip(_log_odds(found).tolist(), is_spam.tolist(), strict=True)
+    ]
 
 
 def _log_odds(log_probabilities: Any) -> NDArray[np.float64]:

@@ -14,6 +14,7 @@ from mailfilter import __version__, config
 from mailfilter.drop.watcher import Watcher
 from mailfilter.errors import UserError
 from mailfilter.log import dropped_lines, fault, log, take_over_logging
+from mailfilter.policy import held_back
 from mailfilter.service import DRAIN_SECONDS
 from mailfilter.service.live import Live
 from mailfilter.service.pool import Pool, listen_on
@@ -123,6 +124,7 @@ class Daemon:
             "workers": self._pool.serving,
             "model": live.version.id,
             "stage": live.version.stage(live.settings.stages),
+            "held_back": held_back(live.version, live.settings),
             "training": self._watcher.training,
             "today": self._today.counts(),
             "probes": int(self._pool.counters.total("probes")),

@@ -72,7 +72,7 @@ class Live:
         log(
             "settings_reloaded",
             file=self.path,
-            note=held_back(self.version.stage(settings.stages), settings),
+            note=held_back(self.version, settings),
         )
         if fixed:
             self.problems["settings"] = f"the change to {', '.join(fixed)} needs a restart"
@@ -105,8 +105,11 @@ class Live:
         self.problems[what] = problem
 
     def _log_model(self) -> None:
-        stage = self.version.stage(self.settings.stages)
-        log("model_live", model=self.version.id, stage=stage, note=held_back(stage, self.settings))
+        stage, note = (
+            self.version.stage(self.settings.stages),
+            held_back(self.version, self.settings),
+        )
+        log("model_live", model=self.version.id, stage=stage, note=note)
 
     def _settings_signature(self) -> Signature:
         return _signature([self.path, self._tls_wanted.certificate, self._tls_wanted.key])

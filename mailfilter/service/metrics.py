@@ -14,6 +14,7 @@ from prometheus_client.utils import floatToGoString
 from mailfilter.counters import ACTIONS, ERRORS, HISTOGRAMS
 from mailfilter.drop.watcher import Watcher
 from mailfilter.log import dropped_lines
+from mailfilter.model.version import MOST_HAM
 from mailfilter.service.live import Live
 from mailfilter.service.pool import Pool
 
@@ -66,6 +67,14 @@ class Metrics(Collector):
             "1 for the stage in force",
             "stage",
             {s: s == stage for s in ("starter", "learning", "trained")},
+        )
+        yield _family(
+            GaugeMetricFamily,
+            "model_held_back",
+            "The share of held-out ham that an action would hit, while it is held back for that; "
+            "otherwise 0",
+            "action",
+            {action: live.version.unsafe.get(action, 0) for action in MOST_HAM},
         )
         yield _family(
             GaugeMetricFamily, "model_info", "The model in force", "id", {live.version.id: 1}

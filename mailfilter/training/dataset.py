@@ -27,11 +27,6 @@ class Dataset:
         csv_rows = np.bincount(self.is_spam[~self.is_mail], minlength=2)
         return bool((mail < np.minimum(csv_rows, _FEWEST_WITH_HEADERS)).any())
 
-    @property
-    def rarer_label(self) -> int:
-        """How many examples it has."""
-        return int(np.bincount(self.is_spam, minlength=2).min())
-
 
 def load(db: Database, without_batch: int | None = None) -> Dataset:
     examples = list(labels.labelled(db, without_batch))
@@ -45,7 +40,7 @@ def load(db: Database, without_batch: int | None = None) -> Dataset:
 
     messages = Messages(
         [example.identity for example in examples],
-        np.array([example.sent for example in examples]),
+        np.array([example.singly for example in examples], bool),
         lambda position: texts.text_of(db, int(ids[position])),
         features_at,
     )

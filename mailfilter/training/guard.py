@@ -37,10 +37,11 @@ def harm_of(db: Database, batch: int, settings: Settings, progress: Progress) ->
     if disagreeing < _DISAGREEING:
         return None
     old, new = dataset.load(db, without_batch=batch), dataset.load(db)
-    if old.rarer_label < settings.stages.learning:
-        return None
-    if new.rarer_label < settings.stages.learning:
+    had, has = (np.bincount(d.is_spam, minlength=2) >= settings.stages.learning for d in (old, new))
+    if (had & ~has).any():
         return "it would relabel nearly all examples of one label"
+    if not had.all():
+        return None
     progress("Checking the batch", 0, 2)
     before = _error(_held_out(old), old.is_spam)
     progress("Checking the batch", 1, 2)
@@ -55,8 +56,10 @@ def harm_of(db: Database, batch: int, settings: Settings, progress: Progress) ->
 
 def _held_out(data: dataset.Dataset) -> NDArray[np.float64]:
     from mailfilter.recipe import pipeline  # scikit-learn is slow to import
+    from mailfilter.training.building import default_recipe
 
-    return pipeline.held_out_log_odds(pipeline.default(data.text_only), data.messages, data.is_spam)
+    examples = pipeline.held_out(default_recipe(data.text_only), data.messages, data.is_spam)
+    return np.array([example.log_odds for example in examples])
 
 
 def _error(log_odds: NDArray[np.float64], is_spam: NDArray[np.bool_]) -> float:

@@ -1,6 +1,5 @@
 """What a receipt can say only once the examples are stored and the model is rebuilt."""
 
-import math
 from collections import Counter
 
 from mailfilter.config import Settings
@@ -22,7 +21,7 @@ def add_remarks(db: Database, receipts: list[Receipt], settings: Settings) -> No
     if folders and (scores := _held_out_scores(db, settings)):
         for folder in folders:
             sign = 1 if folder.label == "ham" else -1
-            known = [scores[e] for e in folder.examples if math.isfinite(scores.get(e, math.inf))]
+            known = [scores[example] for example in folder.examples if example in scores]
             against = sum(sign * log_odds > 0 for log_odds in known)
             folder.taken_for_other = against if 2 * against > len(folder.examples) else 0
     suspected: Counter[tuple[Label, str]] = Counter()
@@ -38,11 +37,12 @@ def _held_out_scores(db: Database, settings: Settings) -> dict[int, float]:
     """By example. Empty unless the live model is that of the stored examples."""
     try:
         live = store.read_current(State(settings.state_dir).models)
-        log_odds = held_out.log_odds(live.content(store.HELD_OUT), "flag")
+        scores = held_out.unpack(live.content(store.HELD_OUT))
     except store.BadModel:
         return {}
-    examples = sorted(labels.labelled(db), key=lambda example: example.label)
-    return {e.id: odds for e, odds in zip(examples, log_odds, strict=False)}
+    if live.version.examples["spam"] < _FEWEST:  # then it cannot tell what it takes mail for
+        return {}
+    return {e.id: score.log_odds for e, score in zip(labels.labelled(db), scores, strict=False)}
 
 
 def _gives_label_away(db: Database, label: Label, tag: str) -> bool:

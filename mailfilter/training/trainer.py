@@ -63,7 +63,9 @@ def wanted_model(db: Database, stages: Stages) -> str:
         return STARTER
     digest = hashlib.sha256(f"{FORMAT} {FEATURE_VERSION} {_recipe_digest()}".encode())
     for example in labels.labelled(db):
-        digest.update(example.identity + f"{example.label} {example.is_mail:d}".encode())
+        digest.update(
+            example.identity + f"{example.label} {example.is_mail:d} {example.singly:d}".encode()
+        )
     return digest.hexdigest()[:12]
 
 
@@ -71,7 +73,9 @@ def wanted_model(db: Database, stages: Stages) -> str:
 def _recipe_digest() -> str:
     package = Path(__file__).parents[1]
     paths = sorted(path for pattern in _RECIPE_SOURCES for path in package.glob(pattern))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in paths))
+    digest.update(str(store.read_starter().version.files[store.KNOWLEDGE]).encode())
+    return digest.hexdigest()
 
 
 def is_stale(db: Database, settings: Settings) -> bool:
@@ -96,12 +100,10 @@ def rebuild(db: Database, settings: Settings, progress: Progress) -> None:
     progress("Training", 0, None)
     # NumPy and scikit-learn stay out of the supervisor, which imports this module.
     from mailfilter.examples import features
-    from mailfilter.recipe import pipeline
     from mailfilter.training import building, dataset
 
     with database.transaction(db):
         features.refresh(db)
-    data = dataset.load(db)
-    version, files = building.build(pipeline.default(data.text_only), data, wanted)
+    version, files = building.build(dataset.load(db), wanted)
     with state.as_owner():
         store.publish(state.models, version, files)

@@ -11,9 +11,11 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
 from sklearn.naive_bayes import MultinomialNB
 
+from mailfilter.model.knowledge import NOTHING
 from mailfilter.recipe import pipeline
 from mailfilter.recipe.bayes import leave_one_out
-from mailfilter.recipe.folds import TimeFolds
+from mailfilter.recipe.folds import Folds
+from mailfilter.training.building import default_recipe
 from tests.support.mail import HAM, SPAM, made_up
 
 MESSAGES = [made_up(label, number) for label in ("ham", "spam") for number in range(40)]
@@ -49,7 +51,7 @@ def test_a_clone_fitted_on_the_same_mail_in_any_order_is_the_live_model(site, co
 
 
 def test_multinomial_nb_does_the_counting():
-    recipe = pipeline.default().set_params(bayes__rounds=0)
+    recipe = pipeline.default(NOTHING).set_params(bayes__rounds=0)
     matrix = recipe["features"].fit_transform(MESSAGES, LABELS)
     values, labels = cells(matrix)
     totals = np.bincount(labels, values.sum(axis=1))
@@ -60,7 +62,7 @@ def test_multinomial_nb_does_the_counting():
 
 
 def test_changing_what_multinomial_nb_counted_changes_the_verdicts():
-    fitted = pipeline.default().fit(MESSAGES, LABELS)
+    fitted = default_recipe().fit(MESSAGES, LABELS)
     assert list(fitted.predict([HAM, SPAM])) == [0, 1]
     values, _ = cells(fitted["features"].transform([HAM, SPAM]))
     fitted["bayes"].partial_fit(values, [1, 0], sample_weight=[500, 500])
@@ -69,12 +71,12 @@ def test_changing_what_multinomial_nb_counted_changes_the_verdicts():
 
 def test_labels_that_are_noise_give_no_verdict():
     noise = np.random.default_rng(0).permutation(LABELS)
-    probabilities = pipeline.default().fit(MESSAGES, noise).predict_proba([HAM, SPAM])
+    probabilities = default_recipe().fit(MESSAGES, noise).predict_proba([HAM, SPAM])
     assert probabilities == pytest.approx(0.5, abs=0.25)
 
 
 def test_leave_one_out_margins_equal_those_of_leaving_each_out():
-    matrix = pipeline.default()["features"].fit_transform(MESSAGES, LABELS)
+    matrix = pipeline.default(NOTHING)["features"].fit_transform(MESSAGES, LABELS)
     chance = np.random.default_rng(0)
     emphasis = [chance.uniform(0.5, 4, len(b.scale)).astype(np.float32) for b in matrix.blocks]
     weights = [each * block.scale for each, block in zip(emphasis, matrix.blocks, strict=True)]
@@ -89,16 +91,14 @@ def test_leave_one_out_margins_equal_those_of_leaving_each_out():
         )
         margin = values[left_out] @ np.log((counts[1] + 0.004) / (counts[0] + 0.004))
         expected.append(margin if labels[left_out] else -margin)
-    found = np.concatenate(leave_one_out(matrix, weights, 0.004))
+    found = leave_one_out(matrix, np.concatenate(weights), matrix.knowledge, 0.004)
     assert found == pytest.approx(expected, rel=1e-3)
 
 
 def test_cross_validation_and_grid_search():
-    assert cross_val_score(pipeline.default(), MESSAGES, LABELS, cv=TimeFolds(3)).min() > 0.95
-    grid = {"bayes__alpha": [0.004, 400], "features__folds": [TimeFolds(2), StratifiedKFold(3)]}
-    search = GridSearchCV(
-        pipeline.default(), grid, cv=2, scoring="neg_log_loss", error_score="raise"
-    )
+    assert cross_val_score(default_recipe(), MESSAGES, LABELS, cv=Folds(3)).min() > 0.95
+    grid = {"bayes__alpha": [0.004, 400], "features__folds": [Folds(2), StratifiedKFold(3)]}
+    search = GridSearchCV(default_recipe(), grid, cv=2, scoring="neg_log_loss", error_score="raise")
     assert len(set(search.fit(MESSAGES, LABELS).cv_results_["mean_test_score"])) == 4
     assert list(search.predict([HAM, SPAM])) == [0, 1]
 

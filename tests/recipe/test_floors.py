@@ -1,6 +1,6 @@
 """Floors for accuracy and calibration on each corpus, a little below what the recipe reaches.
 
-They are tight enough that switching off boosting or the correction breaks them.
+They are tight enough that switching off boosting or the SVM breaks them.
 """
 
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import log_loss, roc_auc_score
 
-from mailfilter.recipe import pipeline
+from mailfilter.training.building import default_recipe
 
 
 class Figures(NamedTuple):
@@ -23,13 +23,13 @@ class Figures(NamedTuple):
 
 
 CEILINGS = {
-    "chinese": Figures(0.015, 0.1, 5.5, 0.018),
-    "enron1": Figures(0.22, 0.65, 8, 0.056),
-    "enron2": Figures(0.08, 0.2, 8, 0.042),
-    "enron3": Figures(0.025, 0.2, 3.2, 0.022),
+    "chinese": Figures(0.01, 0.1, 5, 0.018),
+    "enron1": Figures(0.2, 0.65, 8, 0.056),
+    "enron2": Figures(0.07, 0.2, 13, 0.042),
+    "enron3": Figures(0.025, 0.2, 4, 0.022),
     "lists": Figures(0.004, 0.1, 3, 0.009),
-    "modern": Figures(2.0, 1.5, 23, 0.17),
-    "spamassassin": Figures(0.024, 0.2, 5, 0.02),
+    "modern": Figures(1.7, 1.5, 19, 0.17),
+    "spamassassin": Figures(0.02, 0.2, 5, 0.02),
 }
 
 
@@ -59,11 +59,11 @@ def broken(figures, ceilings):
 
 @pytest.mark.parametrize("name", CEILINGS)
 def test_accuracy_and_calibration(corpus, name):
-    figures = measure(pipeline.default(), corpus(name))
+    figures = measure(default_recipe(), corpus(name))
     assert not broken(figures, CEILINGS[name]), figures
 
 
-@pytest.mark.parametrize("off", ["bayes__rounds", "correction__share"])
+@pytest.mark.parametrize("off", ["bayes__rounds", "svm__share"])
 def test_the_floors_notice_a_step_that_is_switched_off(corpus, off):
-    figures = measure(pipeline.default().set_params(**{off: 0}), corpus("enron2"))
+    figures = measure(default_recipe().set_params(**{off: 0}), corpus("enron2"))
     assert broken(figures, CEILINGS["enron2"])

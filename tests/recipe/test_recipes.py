@@ -9,7 +9,7 @@ from sklearn.model_selection import train_test_split
 from mailfilter.mailboxes import read_path
 from mailfilter.message.canonical import canonical, identity
 from mailfilter.recipe.baselines import gaussian, textbook
-from mailfilter.recipe.folds import TimeFolds
+from mailfilter.recipe.folds import Folds
 from tests.support.mail import message
 
 
@@ -53,16 +53,16 @@ def test_gaussian_on_the_wine_data():
     assert confusion_matrix(truth, predicted).tolist() == [[19, 0, 0], [2, 19, 1], [0, 0, 13]]
 
 
-def test_folds_are_stretches_of_time_and_keep_near_duplicates_together():
+def test_each_fold_has_mail_of_every_time_and_near_duplicates_stay_together():
     chance = np.random.default_rng(0)
-    texts = [" ".join(f"w{n}" for n in chance.integers(9999, size=120)) for _ in range(100)]
-    texts += [f"Dear reader {n}, {texts[n]}" for n in range(0, 100, 10)]
+    texts = [" ".join(f"w{n}" for n in chance.integers(9999, size=120)) for _ in range(200)]
+    texts += [f"Dear reader {n}, {texts[n]}" for n in range(0, 200, 20)]
     messages = [message("a@b", "x", text, 1e9 + n) for n, text in enumerate(texts)]
-    folds = np.zeros(110, int)
-    for fold, (_, held_out) in enumerate(TimeFolds().split(messages, [0, 1] * 50 + [0] * 10)):
+    folds = np.zeros(210, int)
+    for fold, (_, held_out) in enumerate(Folds().split(messages, [0, 1] * 100 + [0] * 10)):
         folds[held_out] = fold
-    assert folds[:100].tolist() == [n // 20 for n in range(100)]
-    assert folds[100:].tolist() == folds[0:100:10].tolist()
+    assert set(folds[:40]) == set(folds[160:200]) == set(range(5))
+    assert folds[200:].tolist() == folds[0:200:20].tolist()
 
 
 def test_mail_from_another_world_is_not_rejected_and_a_new_kind_of_spam_is_not_refused(

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 import mailfilter
+from mailfilter.state import shipped
 from tests.support import wait_for
 from tests.support.mail import HAM, SPAM, as_mbox, made_up, mailbox, message
 
@@ -173,6 +174,7 @@ def test_forget_says_that_it_waits_for_a_reader_and_learn_does_not_wait(trained)
 def test_a_changed_recipe_gives_a_new_model(trained, tmp_path):
     before = trained.score(SPAM)
     package = shutil.copytree(Path(mailfilter.__file__).parent, tmp_path / "other/mailfilter")
+    (package.parent / "models").symlink_to(shipped("models"))
     (source,) = (p for p in package.rglob("*.py") if "0.004" in p.read_text())
     source.write_text(source.read_text().replace("0.004", "0.4"))
     again = trained.write("again.eml", made_up("ham", 0))

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import os
 import shutil
@@ -21,11 +22,13 @@ from tests.support.mail import HAM, SPAM, as_mbox, made_up, mailbox, message
 
 
 def test_stages_follow_the_counts_and_csv_rows_never_unlock_rejection(site):
+    site.run("learn", "--ham", site.write("few", mailbox("ham", range(24))))
+    assert site.status()["model"]["next_stage_needs"] == {"ham": 1, "spam": 0}
     assert (
-        "30 new, 0 duplicate"
+        "6 new, 24 duplicate"
         in site.run("learn", site.write("ham.mbox", mailbox("ham", range(30)))).stdout
     )
-    assert site.status()["model"]["stage"] == "starter"
+    assert site.status()["model"]["stage"] == "learning"
     site.run("learn", "--spam", site.write("x", mailbox("spam", range(25))))
     assert site.status()["model"]["next_stage_needs"] == {"ham": 170, "spam": 175}
     rows = (
@@ -121,7 +124,7 @@ def test_unfamiliar_or_nearly_empty_mail_is_unsure(trained):
 def test_trouble_in_scoring_lets_the_message_through():
     stored = store.read(shipped("models/starter"))
     scorer = Scorer(stored.version, stored.weights)
-    scorer.weights = scorer.weights[:1]
+    scorer.version = dataclasses.replace(scorer.version, calibration=None)
     result = screen(SPAM, Envelope(), scorer, config.Settings())
     assert (result.probability, result.verdict, result.action, result.reason) == (
         0.5,
@@ -183,11 +186,12 @@ def test_forget_removes_the_text_for_good(trained):
 
 def test_an_export_rebuilds_the_same_model(trained, new_site):
     rows = 'Subject,Text,Label\nGrüße aus dem Süden,"=1+1, ""x""\nFrom y",ham\n,buy now,spam\n'
+    bulk = trained.write("more", mailbox("ham", range(6)))  # an export knows no corrections
     odd = [
         trained.write(f"odd/{n}.eml", raw)
         for n, raw in enumerate((b"no header", b"X-Gmail-Labels: Spam\n" + HAM))
     ]
-    trained.run("learn", trained.write("rows.csv", rows.encode()), "--ham", odd[0].parent)
+    trained.run("learn", trained.write("rows.csv", rows.encode()), "--ham", odd[0].parent, bulk)
     trained.run("export", out := trained.folder / "out")
     assert '"=1+1' not in (out / "rows.csv").read_text()
     assert (out / "ham.mbox").stat().st_mode & 0o077 == 0
@@ -241,7 +245,7 @@ def test_a_model_is_rebuilt_from_the_texts_alone(trained):
     db.close()
     shutil.rmtree(trained.state / "models")
     trained.start()
-    trained.run("learn", "--ham", trained.write("again.eml", made_up("ham", 0)))
+    trained.run("learn", "--ham", trained.write("again", mailbox("ham", range(6))))
     assert trained.score(SPAM) == before
 
 

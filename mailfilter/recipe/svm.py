@@ -15,15 +15,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
 from mailfilter.message.hashing import AGAINST, kinds
-from mailfilter.model.ramp import Ramp, value_at
 from mailfilter.recipe.matrix import Vector
 from mailfilter.recipe.weighed import Weighed
 
-_SHARE_BY_EXAMPLES: Ramp = {200: 0.0, 600: 0.3}  # with few examples it does no good on the whole
-_TOLERANCE, _ITERATIONS = 0.05, 30  # a rough correction is as good as an exact one, and quicker
+_FEWEST = 10  # examples of each label
+_TOLERANCE, _ITERATIONS = 0.05, 30  # a rough fit is as good as an exact one, and quicker
 
 
-class Correction(BaseEstimator):  # type: ignore[misc]
+class BlendedSVM(BaseEstimator):  # type: ignore[misc]
     """After it, the margins of typical ham and typical spam are one apart.
 
     share: the SVM's part in the blend; 0 leaves Naive Bayes as it is.
@@ -35,7 +34,7 @@ class Correction(BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        share: Ramp | float = _SHARE_BY_EXAMPLES,
+        share: float = 0.4,
         hardest: int = 500,
         exponent: float = 1.25,
         C: float = 10,
@@ -46,34 +45,42 @@ class Correction(BaseEstimator):  # type: ignore[misc]
         self.C = C
 
     def fit(self, X: Weighed, y: Any = None) -> Self:
-        share = float(value_at(self.share, X.matrix.size)) if X.weights.any() else 0.0
-        self.bayes_factor_ = (1 - share) / X.matrix.gap(X.weights)
+        has_both = np.bincount(X.matrix.is_spam[X.counted], minlength=2).all()
+        share = (
+            self.share if X.matrix.rarer_label >= _FEWEST and has_both and X.weights.any() else 0
+        )
+        self.bayes_factor_ = (1 - share) / _gap(X, X.weights)
         svm = self._svm_weights(X) if share else np.zeros_like(X.weights)
         self.columns_ = np.flatnonzero(svm).astype(np.int32)
-        self.coef_ = svm[self.columns_] * (share / X.matrix.gap(svm) if share else 0)
+        self.coef_ = svm[self.columns_] * (share / _gap(X, svm) if share else 0)
         return self
 
     def fit_transform(self, X: Weighed, y: Any = None) -> Weighed:
-        without_fold = {
-            fold: clone(self).fit(rest).transform(rest) for fold, rest in X.without_fold.items()
-        }
-        return replace(self.fit(X).transform(X), without_fold=without_fold)
+        def blended(rest: Weighed) -> Weighed:
+            result: Weighed = clone(self).fit(rest).transform(rest)
+            return result
+
+        without_fold = {fold: blended(rest) for fold, rest in X.without_fold.items()}
+        unaided = X.unaided and blended(X.unaided)
+        return replace(self.fit(X).transform(X), without_fold=without_fold, unaided=unaided)
 
     def transform(self, X: Weighed) -> Weighed:
         weights = X.weights * np.float32(self.bayes_factor_)
         weights[self.columns_] += self.coef_
         weights[(kinds(X.matrix.vocabulary.features) == AGAINST) & (weights < 0)] = 0
-        return Weighed(X.matrix, weights)
+        return replace(X, weights=weights)
 
     def _svm_weights(self, bayes: Weighed) -> Vector:
         matrix = bayes.matrix
-        bars = [np.sort(each)[: self.hardest][-1] for each in matrix.by_label(bayes.own_margins)]
-        chosen = [
-            (block, np.flatnonzero(margins <= bars[block.is_spam]))
-            for block, margins in zip(matrix.blocks, bayes.own_margins, strict=True)
-        ]
+        is_hard = np.zeros_like(bayes.counted)
+        for label in (~matrix.is_spam, matrix.is_spam):
+            rows = np.flatnonzero(label & bayes.counted)
+            is_hard[rows[np.argsort(bayes.own_margins[rows], kind="stable")[: self.hardest]]] = True
+        chosen = list(
+            zip(matrix.blocks, map(np.flatnonzero, matrix.by_block(is_hard)), strict=True)
+        )
         cells = vstack([block.present[some] for block, some in chosen], "csr")
-        labels = np.concatenate([np.full(len(some), block.is_spam) for block, some in chosen])
+        labels = matrix.is_spam[is_hard]
         scales = np.concatenate([block.scale[some] for block, some in chosen])
         scaling = np.abs(bayes.weights) ** self.exponent
         scaling /= max(float(np.sqrt(np.mean(scaling.take(cells.indices) ** 2))), 1e-9)
@@ -91,3 +98,12 @@ class Correction(BaseEstimator):  # type: ignore[misc]
             warnings.simplefilter("ignore", ConvergenceWarning)
             weights: Vector = (svm.fit(cells, labels).coef_[0] * scaling).astype(np.float32)
         return weights
+
+
+def _gap(examples: Weighed, weights: Vector) -> float:
+    """Between the mean margins of spam and of ham. Dividing by it gives weights one unit."""
+    margins = examples.matrix.margins(weights)[examples.counted]
+    is_spam = examples.matrix.is_spam[examples.counted]
+    if examples.matrix.is_first_day or not is_spam.any() or is_spam.all():
+        return max(2 * float(np.abs(margins).mean()), 1e-3)
+    return max(float(margins[is_spam].mean() - margins[~is_spam].mean()), 1e-3)

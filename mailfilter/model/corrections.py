@@ -1,0 +1,92 @@
+"""Messages that were taught singly, kept so that each is judged as taught when it comes again.
+
+Weights alone cannot promise that: one example does not outweigh a thousand. A correction is kept
+as its sender and a sample of its text's features, and a near copy is a message of about its size
+that has most of that sample.
+"""
+
+import zlib
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mailfilter.message.hashing import AGAINST, FACT, WORD, Features, kinds
+from mailfilter.model.score import Score
+
+_SAMPLE_SIZE = 32
+_LEAST_SHARED = 0.7  # of the sample; less would reach a sender's next newsletter by its footer
+_LEAST_SHARED_IF_SHORT = 1 / 3
+_MOST_GROWTH = 1.4
+_ONE_WORD = 12  # features; about what comes and goes with one changed word or number
+_AS_HAM, _AS_SPAM = -4.6, 6.5  # log odds: 0.01, and just under the default for rejecting
+
+RECORD = np.dtype(
+    [
+        ("sender", "<u4"),
+        ("checksum", "<u4"),  # of all its features
+        ("size", "<u4"),  # how many features its content has
+        ("is_spam", "<u4"),
+        ("sample", "<u4", _SAMPLE_SIZE),
+    ]
+)
+Records = NDArray[np.void]
+
+
+def record_of(features: Features, sender: int, is_spam: bool) -> tuple[Any, ...]:
+    content = _content(features)
+    # Features are sorted hashes, so the first are a fair sample. A few are repeated to fill it.
+    sample = np.resize(content, _SAMPLE_SIZE)
+    return sender, _checksum(features), len(content), is_spam, sample
+
+
+def table_of(records: Iterable[tuple[Any, ...]]) -> Records:
+    return np.sort(np.array(list(records), RECORD), order=["sender", "checksum"])
+
+
+class Corrections:
+    def __init__(self, records: Records) -> None:
+        self._records = records
+        self._senders = np.ascontiguousarray(records["sender"])
+
+    def apply(self, score: Score, features: Features) -> Score:
+        if not len(self._records) or not len(theirs := self._of_sender(features)):
+            return score
+        shared = _shared(theirs, features)
+        if not shared.any():
+            return score
+        # The very message if it is there; of near copies that are equally near, a ham.
+        is_same = theirs["checksum"] == _checksum(features)
+        if not theirs["is_spam"][np.lexsort((theirs["is_spam"] == 0, shared, is_same))[-1]]:
+            return Score(min(score.log_odds, _AS_HAM), "accept", corrected=True)
+        return score if score.log_odds > _AS_SPAM else Score(_AS_SPAM, "flag", corrected=True)
+
+    def _of_sender(self, features: Features) -> Records:
+        facts = features[kinds(features) == FACT]
+        starts, ends = (self._senders.searchsorted(facts, side) for side in ("left", "right"))
+        found = np.argmax(ends - starts)  # one of the facts names the sender
+        return self._records[starts[found] : ends[found]]
+
+
+def _shared(records: Records, features: Features) -> NDArray[np.float64]:
+    """For each record, how much of its sample the message has; 0 unless it is a near copy."""
+    size, sizes = len(_content(features)), records["size"]
+    fits = np.maximum(sizes, size) <= _MOST_GROWTH * np.minimum(sizes, size) + _ONE_WORD
+    samples = records["sample"][fits]
+    found = features.take(features.searchsorted(samples), mode="clip") == samples
+    shared = np.zeros(len(records))
+    shared[fits] = np.where(sizes[fits], found.mean(axis=1), 1)
+    least = np.clip(1 - _ONE_WORD / (sizes + 1), _LEAST_SHARED_IF_SHORT, _LEAST_SHARED)
+    return np.where(shared >= least, shared, 0)
+
+
+def _content(features: Features) -> Features:
+    """The text; and the types of attachment, which are all that some messages have."""
+    kind = kinds(features)
+    content: Features = features[(kind <= WORD) | (kind == AGAINST)]
+    return content
+
+
+def _checksum(features: Features) -> int:
+    return zlib.crc32(features.astype("<u4").tobytes())
