@@ -25,7 +25,7 @@ _BLOCKS = frozenset((
 ))  # fmt: skip
 _WITHOUT_TEXT = frozenset(("html", "table", "tbody", "tr"))
 _STYLED_TAGS = frozenset(("x-a", "dialog", "svg"))
-_LINK_COLOUR = (("color", "#00e"),)
+_LINK_COLOUR = "#00e"
 _HIDDEN = (("display", "none"),)
 _STYLING_ATTRIBUTES = frozenset(
     ("hidden", "popover", "bgcolor", "background", "color", "text", "size")
@@ -56,12 +56,17 @@ class Page:
         css = "\n".join(_as_rules(sheet) for sheet in tree.tags("style"))
         cascade = sheets.cascade(css) if css else {}
         self.ran_into_limit |= is_cut or sheets.ran_out
-        return _Walk(self, cascade).text_of(tree.root) if tree.root else ""
+        link_colour = _as_colour(tree.body.attributes.get("link")) if tree.body else ""
+        return (
+            _Walk(self, cascade, link_colour or _LINK_COLOUR).text_of(tree.root)
+            if tree.root
+            else ""
+        )
 
 
 class _Walk:
-    def __init__(self, page: Page, cascade: Cascade) -> None:
-        self._page, self._cascade = page, cascade
+    def __init__(self, page: Page, cascade: Cascade, link_colour: str) -> None:
+        self._page, self._cascade, self._link_colour = page, cascade, link_colour
         self._texts: list[str] = []
         self._shown = 0  # pictures and pieces of text
         self._postponed: list[tuple[LexborNode, Look]] = []
@@ -83,7 +88,7 @@ class _Walk:
             or not _STYLING_ATTRIBUTES.isdisjoint(attributes)
             or (style and len(style) > CACHED_STYLE)
         ):
-            look = look_within(look, _declared(tag, attributes, rules))
+            look = look_within(look, _declared(tag, attributes, rules, self._link_colour))
         elif style:  # most are like this, or have nothing
             look = _look_by_style(look, style)
         if look.gone:
@@ -131,10 +136,13 @@ def _look_by_style(outer: Look, style: str) -> Look:
 
 
 def _declared(
-    tag: str, attributes: Attributes, rules: tuple[Declarations, Declarations] | None
+    tag: str,
+    attributes: Attributes,
+    rules: tuple[Declarations, Declarations] | None,
+    link_colour: str,
 ) -> Declarations:
     """All that applies to an element, the strongest last."""
-    found: Declarations = _LINK_COLOUR if tag == "x-a" and "href" in attributes else ()
+    found: Declarations = (("color", link_colour),) if tag == "x-a" and "href" in attributes else ()
     if tag == "dialog" and "open" not in attributes:
         found = _HIDDEN
     if tag == "svg" and "0" in (attributes.get("width"), attributes.get("height")):
@@ -153,11 +161,16 @@ def _of_attributes(tag: str, attributes: Attributes) -> Declarations:
     found = list(_HIDDEN) if "hidden" in attributes or "popover" in attributes else []
     colour = {"x-font": "color", "body": "text"}.get(tag, "")
     for attribute, name in ((colour, "color"), ("bgcolor", "background-color")):
-        if value := (attributes.get(attribute) or "")[:40].strip().lower():
-            is_bare_hex = len(value) == 6 and not value.strip("0123456789abcdef")
-            found.append((name, f"#{value}" if is_bare_hex else value))
+        if value := attributes.get(attribute):
+            found.append((name, _as_colour(value)))
     if attributes.get("background"):
         found.append(("background-image", "url("))
     if tag == "x-font" and attributes.get("size"):  # the smallest is still readable
         found.append(("font-size", "medium"))
     return tuple(found)
+
+
+def _as_colour(attribute: str | None) -> str:
+    value = (attribute or "")[:40].strip().lower()
+    is_bare_hex = len(value) == 6 and not value.strip("0123456789abcdef")
+    return f"#{value}" if is_bare_hex else value

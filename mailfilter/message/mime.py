@@ -37,6 +37,7 @@ class Splitter:
         self.root: Part
         self.limits: set[str] = set()  # those that the message ran into
         self._room = {kind: size + slack for kind, size in ROOM.items()}
+        self._room["message"] = self._room["html"]  # the largest
         self._whole_messages = whole_messages
         self._open: list[Part] = []  # the containers that we are in, outermost first
         self._depth_of: dict[bytes, int] = {}  # by boundary
@@ -91,8 +92,8 @@ class Splitter:
             self.root = part
         self._current, self._in_header = part, False
         is_message = about.content_type in _MESSAGE_TYPES
-        if is_message and self._whole_messages:
-            part.kind = "html"  # the largest room
+        if self._whole_messages and parent and _holds_mail(about, parent):
+            part.kind = "message"
         elif len(self._open) >= DEPTH_LIMIT and (is_message or part.kind == "preamble"):
             self.limits.add("depth")
         elif is_message and about.encoding not in ("base64", "quoted-printable"):
@@ -150,6 +151,14 @@ class Splitter:
 
 # Where to go on, which stretches matter, and whether there is enough data to go on.
 _Step = tuple[int, list[tuple[int, int]], bool]
+
+
+def _holds_mail(about: Description, parent: Part) -> bool:
+    return (
+        about.content_type in ("message/rfc822", "message/global")
+        or about.filename.lower().endswith(".eml")
+        or parent.about.content_type == "multipart/digest"  # RFC 2046 section 5.1.5
+    )
 
 
 def _kind(about: Description, attached: bool) -> str | None:

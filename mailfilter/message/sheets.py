@@ -20,6 +20,11 @@ _WIDTH = re.compile(r"(min-|max-|)(?:device-)?width\s*([:<>])=?\s*([0-9]{1,9})[\
 _NOT_ON_SCREEN = re.compile(
     r"print|speech|aural|braille|handheld|\btv\b|dark|resolution|pixel-ratio\s*:(?!\s*[01]\s*\))"
 )
+# Runs of rules without a value that may hide, which must not push another past the limit.
+_HARMLESS_RULES = re.compile(
+    r"(?i)(?<![^{}])(?>(?:[^{}@]{1,300}+\{(?![^{}]{0,300}?(?:none|hidden|white|#[ef]|transparent|"
+    r"25\d|\(|:\s*+[-.01]))[^{}]{0,300}+\})+)"
+)
 _STRING = re.compile(r"\"[^\"\n]*+\"|'[^'\n]*+'")
 _SELECTOR = re.compile(r"(?>(?:[^,(]++|\([^()]*+\))+)")
 _STEP = re.compile(r"\s*+([>+~]?)\s*+((?>[^\s>+~\[(]++|\[[^\]]*+\]|\([^()]*+\))+)")
@@ -125,6 +130,9 @@ def _rules(css: str) -> tuple[list[_Rule], bool]:
     """Those that apply and bear on visibility, and whether there were too many to read."""
     css = COMMENT.sub("", css).replace("<!--", "").replace("-->", "")
     css = _STRING.sub(lambda text: text[0].replace("{", "").replace("}", ""), css, _RULE_LIMIT)
+    is_crowded = css.count("}") >= _RULE_LIMIT
+    if is_crowded:
+        css = _HARMLESS_RULES.sub("", css, _RULE_LIMIT)
     rules: list[_Rule] = []
     applying = [True]  # for the sheet, and for each @ rule that we are in
     chunks = css.split("}", _RULE_LIMIT)
@@ -139,7 +147,7 @@ def _rules(css: str) -> tuple[list[_Rule], bool]:
             rules += (_rule(each, declared) for each in selectors if not _NEVER.search(each))
         if len(applying) > 1:
             applying.pop()
-    return rules, max(len(chunks) - 1, len(rules)) >= _RULE_LIMIT
+    return rules, is_crowded or len(rules) >= _RULE_LIMIT
 
 
 _cached_rules = lru_cache(128)(_rules)  # a sender uses the same sheet day after day

@@ -13,10 +13,17 @@ from mailfilter.message import mime
 from mailfilter.message.decoding import undo_transfer_encoding
 from mailfilter.message.domains import registered_domain
 from mailfilter.message.header import FIELD_VALUE, split_header, without_envelope
+from mailfilter.message.shown import filled_parts
 
 Wrapper = Literal["report", "forward"]
 
-_ATTACHED_MAIL = re.compile(rb"(?i)message/(?:rfc822|global)")
+_SIGN_OF_ATTACHED_MAIL = re.compile(rb"(?i)message/(?:rfc822|global)|\.eml\b|/digest")
+_WRAPPING_TYPES = (
+    "multipart/mixed",
+    "multipart/signed",
+    "multipart/alternative",
+    "multipart/digest",
+)
 _FIELD = re.compile(rb"(?m)^([!-9;-~]++)[ \t]*+:(%b)" % FIELD_VALUE)
 _FROM_CLAUSE = re.compile(r"from (\S+)(.*?)(?: by |$)")
 _ADDRESS = re.compile(r"[\[(](?:ipv6:)?([0-9a-f]*[:.][0-9a-f:.]+)[\])]")
@@ -48,15 +55,12 @@ class Unwrapped(NamedTuple):
 
 def unwrap(raw: bytes, is_spam: bool) -> Unwrapped | None:
     """A forward is a report only if it is labelled spam; otherwise it is mail like any other."""
-    if b"essage/" not in raw and _ORIGINAL not in raw and not _ATTACHED_MAIL.search(raw, 0, 2**15):
+    has_sign = b"essage/" in raw or _ORIGINAL in raw
+    if not has_sign and not _SIGN_OF_ATTACHED_MAIL.search(raw, 0, 2**15):
         return None
     message = without_envelope(raw).replace(b"\r\n", b"\n")
     root = mime.split(message, whole_messages=True).root
-    attached = [
-        part
-        for part in root.children
-        if _ATTACHED_MAIL.match(part.about.content_type.encode("ascii", "replace"))
-    ]
+    attached = [part for part in filled_parts(root) if part.kind == "message"]
     if not attached and _ORIGINAL in message:  # with `report_safe 2`, it is attached as text
         attached = root.children[1:]
     originals = [
@@ -64,7 +68,7 @@ def unwrap(raw: bytes, is_spam: bool) -> Unwrapped | None:
         for part in attached[:_MOST_ORIGINALS]
     ]
     originals = [without_envelope(original) for original in originals if original]
-    if not originals or root.about.content_type != "multipart/mixed":
+    if not originals or root.about.content_type not in _WRAPPING_TYPES:
         return None
     fields = _fields(message)
     is_marked = message.count(_ORIGINAL) > originals[0].count(_ORIGINAL)

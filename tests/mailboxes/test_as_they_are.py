@@ -55,6 +55,15 @@ def test_only_what_our_own_side_wrapped_is_unwrapped():
     assert unwrap(forward(SPAM, HAM), is_spam=True).originals == [SPAM, HAM]
     assert unwrap(report(HAM), is_spam=False).originals == [HAM]
     assert unwrap(report(OUTSIDE + SPAM, as_milter), is_spam=True)
+    header, _, parts = forward(SPAM).partition(b"Content-Type: multipart/mixed")
+    mixed, attached = b"Content-Type: multipart/mixed" + parts, b"Content-Type: message/rfc822\n"
+    for body in (
+        mixed.replace(attached, b"Content-Type: application/octet-stream; name=Offer.EML\n"),
+        b"Content-Type: multipart/digest; boundary=d\n\n--d\n\n%b\n--d--\n" % SPAM,
+        b"Content-Type: multipart/signed; boundary=s\n\n--s\n%b\n--s\n"
+        b"Content-Type: application/pgp-signature\n\nAAAA\n--s--\n" % mixed,
+    ):
+        assert unwrap(header + body, is_spam=True) == ("forward", [SPAM])
     assert not unwrap(forward(HAM), is_spam=False)
     as_text = report(HAM).replace(b"message/rfc822", b"text/plain")
     assert unwrap(as_text, is_spam=False).originals == [HAM]

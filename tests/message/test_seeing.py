@@ -65,6 +65,7 @@ HIDING = [
     )),
     by_sheet(".k{display:none!important}", '<p class=k style="display:block">%s</p>'),
     by_sheet("div font{color:#fff}", "<div><span><font>%s</font></span></div>"),
+    by_sheet("a{}b{color:red}" * 4000 + ".k{display:none}"),
     "<p class=late>%s</p><style>.late{display:none}</style>",
     "<i></i>" * 400 + "<div hidden>%s</div>",
     "<span>" * 700 + styled("display:none") + "</span>" * 700,
@@ -145,6 +146,10 @@ def test_hidden_text_never_lowers_a_score_even_if_only_ham_had_it(trained):
     trained.run("learn", trained.folder / "ham")
     bare = HTML + SPAM.partition(b"\n\n")[2]
     assert trained.score(bare + hidden)["log_odds"] >= trained.score(bare)["log_odds"] - 1e-9
+
+
+def test_the_page_may_set_the_colour_of_its_links():
+    assert words(HTML + b"<body link=FFFFFF>shown <a href=//a.example>hidden</a>") == ["shown"]
 
 
 BODY = b"Content-Type: text/plain\n\nthe real text"
