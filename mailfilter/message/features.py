@@ -33,12 +33,12 @@ _STEADY_DKIM_TAGS = re.compile(r"(?:^|;)\s*([acdhqs]\s*=[^;]*)")
 
 def evidence(mail: Mail) -> tuple[list[Field], list[str], list[str]]:
     """The texts to cut into words, the facts that count whole, and those that count against."""
-    subject, body = fold(mail.header("subject"), 200), fold(mail.text, _TEXT, _TEXT_END)
-    text = f"{subject} {body}".lower()
+    subject, body = _subject(mail), fold(mail.text, _TEXT, _TEXT_END)
+    text = f"{subject.text} {body}".lower()
     fields = [
         Field("text", text, WORD, PAIR, _GROUPED),
         Field("opening", text[:_OPENING], PLAIN, FAINT),
-        Field("subject", subject.lower(), grouped=200),
+        subject,
     ]
     texts = {name: mail.header(name) for name in _HEADERS if name in mail.fields}
     texts["message-id"] = mail.raw("message-id").rpartition("@")[2]
@@ -80,6 +80,15 @@ def features(mail: Mail) -> Features:
         hash_facts(suspicions, AGAINST),
     )
     return distinct(np.concatenate(found))
+
+
+def words_of_subject(mail: Mail) -> Features:
+    """Some of its features."""
+    return distinct(tokenize([_subject(mail)]).words.features)
+
+
+def _subject(mail: Mail) -> Field:
+    return Field("subject", fold(mail.header("subject"), 200).lower(), grouped=200)
 
 
 def _joined(hosts: list[str]) -> str:

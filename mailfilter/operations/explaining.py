@@ -31,11 +31,12 @@ _IN_A_SENTENCE = {
 _ADJUSTMENTS = ("model", "doubt", "correction")  # not from the message, and always listed
 # Words, perhaps with a price or a number: no stray punctuation, and no lone letter or digit.
 _RECOGNISABLE = re.compile(
-    r"(?=.*[^\W\d_]{3}|.*[^\x00-\u2e7f])"  # three letters, or a script that needs fewer
+    r"(?=.*[^\W\d_]{3}|.*[^\x00-\u2e7f]{2})"  # three letters, or two of a script like Chinese
     r"[\w$€£%][\w'\u2019$€£%.@ -]*(?<=[\w%])"
 )
 _TECHNICAL_FACT = re.compile(
-    r" like | before |^has |^parts? |consonants|^date|^time zone|^dkim sig"
+    r" (?:like|before) |consonants| of [\d-]+ characters|length|"
+    r"^(?:has|parts?|percent|recipients|exclamation marks 0|time zone|dkim signatures)\b"
 )
 _DOUBTS = {
     "almost no text": "it has almost no text",
@@ -63,10 +64,11 @@ class Explanation:
             if clue not in shown:
                 rest[_place(clue)].append(clue.share)
         sums = [
-            Clue(place, f"{len(shares)} small clues together", None, None, sum(shares))
+            Clue(place, _count_of_small(len(shares)), None, None, sum(shares))
             for place, shares in rest.items()
         ]
         adjustments = [clue for clue in self.clues if clue.field in _ADJUSTMENTS]
+        adjustments = [clue for clue in adjustments if round(clue.share, 2)]
         return [*shown, *_strongest_first(sums), *adjustments]
 
 
@@ -97,7 +99,10 @@ def _why(decision: Decision, clues: list[Clue], model: LiveModel) -> str:
     most = sorted(by_place, key=lambda place: -by_place[place])[:2]
     places = " and ".join(_IN_A_SENTENCE[place] for place in most if by_place[place] > 0)
     why = f"It {'leans toward' if decision.verdict == 'unsure' else 'looks like'} {label}"
-    why += f", mostly for {places}" if places else ""
+    if places:
+        why += f", mostly for {places}"
+    elif label == "spam":  # with little spam, a model starts from there
+        why += ", because too little in it is like your ham"
     if obstacle := _obstacle(decision, clues, model):
         why += f"; but {obstacle}"
     return f"{why}."
@@ -134,6 +139,10 @@ def _merged(clues: list[Clue]) -> list[Clue]:
             field, clue.text, first.ham, first.spam, first.share + clue.share
         )
     return _strongest_first(list(merged.values()))
+
+
+def _count_of_small(count: int) -> str:
+    return "1 small clue" if count == 1 else f"{count} small clues together"
 
 
 def _is_recognisable(clue: Clue) -> bool:

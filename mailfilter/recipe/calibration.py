@@ -62,8 +62,11 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         positions, held_out = _weigh(matrix, folds)
         self.classes_ = matrix.classes
         is_spam = np.asarray(y)[positions] == self.classes_[1]
-        left_out = _contradicted(matrix, held_out, is_spam)
-        main, second = self._lines(matrix, held_out, is_spam, ~left_out)
+        if matrix.is_first_day:
+            main, second, left_out = _first_day_lines(held_out, is_spam)
+        else:
+            main, left_out = self._main_line(held_out.margin, is_spam, matrix.rarer_label)
+            second = self._second_line(held_out, is_spam, main)
         self.slopes_ = main.slope, second.slope
         usual_known, usual_letters = (
             max(float(np.median(share(held_out.census, held_out.known))), _LEAST_KNOWN)
@@ -112,24 +115,24 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Weighed) -> Any:
         return self.classes_[(self.decision_function(X) > 0).astype(int)]
 
-    def _lines(
-        self, matrix: Matrix, held_out: Weighing, is_spam: Flags, trusted: Flags
-    ) -> tuple[Line, Line]:
-        """From margins to log odds, and from the second opinion's margins to likeness."""
-        if matrix.is_first_day:
-            main = sigmoid.beyond_ham(held_out.margin[trusted & ~is_spam])
-            return main, Line(1 / _FIRST_DAY_UNIT, -_FIRST_DAY_BAR / _FIRST_DAY_UNIT)
-        margins, labels = held_out.margin[trusted], is_spam[trusted]
-        rarer = np.bincount(labels).min()
-        main = sigmoid.between_labels(margins, labels, value_at(self.wrong_labels, rarer))
-        if main.slope:
-            main = Line(main.slope, main.intercept - float(value_at(_DRIFT_BY_EXAMPLES, rarer)))
+    def _main_line(
+        self, margins: NDArray[np.float64], is_spam: Flags, rarer_label: int
+    ) -> tuple[Line, Flags]:
+        """From margins to log odds; and which examples the rest contradict."""
+        worst = trust(relative(np.where(is_spam, margins, -margins), is_spam), is_spam) < 0.5
+        smoothing = value_at(self.wrong_labels, rarer_label)
+        line, contradicted = sigmoid.between_labels(margins, is_spam, worst, smoothing)
+        drift = float(value_at(_DRIFT_BY_EXAMPLES, rarer_label)) if line.slope else 0
+        return Line(line.slope, line.intercept - drift), contradicted
+
+    def _second_line(self, held_out: Weighing, is_spam: Flags, main: Line) -> Line:
+        """From the second opinion's margins to likeness."""
         caught = is_spam & (main.slope * held_out.margin + main.intercept > 1 / NO_FLAG)
         spam = held_out.likeness[caught if caught.any() else is_spam]
         typical = float(np.median(spam))
         bar = min(float(np.quantile(spam, self.spared)), _SURELY_LIKE_SPAM * typical)
         unit = max(typical - bar, 1)
-        return main, Line(1 / unit, -bar / unit)
+        return Line(1 / unit, -bar / unit)
 
     def __getstate__(self) -> dict[str, Any]:
         """The held-out scores are not needed to predict, and a version has them in a file."""
@@ -138,15 +141,15 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return state
 
 
-def _contradicted(matrix: Matrix, held_out: Weighing, is_spam: Flags) -> Flags:
-    if not matrix.is_first_day:
-        for_own_label = np.where(is_spam, held_out.margin, -held_out.margin)
-        return trust(relative(for_own_label, is_spam), is_spam) < 0.5
-    # Where the Junk folder is empty, the spam is in the Inbox.
-    line = sigmoid.beyond_ham(held_out.margin[~is_spam])
-    stands_out = line.slope * held_out.margin + line.intercept > 0
-    found: Flags = ~is_spam & stands_out & (held_out.likeness > _FIRST_DAY_SURE)
-    return found
+def _first_day_lines(held_out: Weighing, is_spam: Flags) -> tuple[Line, Line, Flags]:
+    """To log odds and to likeness; and the ham that is contradicted, for where the Junk folder is
+    empty, the spam is in the Inbox.
+    """
+    rough = sigmoid.beyond_ham(held_out.margin[~is_spam])
+    stands_out = rough.slope * held_out.margin + rough.intercept > 0
+    contradicted = ~is_spam & stands_out & (held_out.likeness > _FIRST_DAY_SURE)
+    main = sigmoid.beyond_ham(held_out.margin[~is_spam & ~contradicted])
+    return main, Line(1 / _FIRST_DAY_UNIT, -_FIRST_DAY_BAR / _FIRST_DAY_UNIT), contradicted
 
 
 def _unscaled(fold: Weighed) -> Vector:
@@ -177,6 +180,6 @@ def _scores(weighing: Weighing, calibration: Calibration) -> list[Score]:
 
 
 def _corrections(messages: Messages, positions: Positions, is_spam: Flags) -> corrections.Records:
-    senders = map(messages.sender_at, positions.tolist())
+    headers = map(messages.header_at, positions.tolist())
     features = messages.features_at(positions)
-    return corrections.table_of(map(corrections.record_of, features, senders, is_spam.tolist()))
+    return corrections.table_of(map(corrections.record_of, features, headers, is_spam.tolist()))

@@ -13,9 +13,9 @@ from mailfilter.model.ramp import Ramp, value_at
 from mailfilter.recipe.messages import Flags
 
 _FEWEST = 10  # examples of each label; the medians of fewer say too little
-# How far the count is believed, by the lower quartile of the label's margins. Where that is near
-# the border, the labels overlap, and their own tails reach beyond the other's median.
-_BELIEF_BY_QUARTILE: Ramp = {0.25: 0, 0.45: 1}
+# How far the count is believed, by the mean of the labels' lower tertiles. Where that is near the
+# border, the labels overlap, and their own tails reach beyond the other's median.
+_BELIEF_BY_TERTILE: Ramp = {0.45: 0, 0.6: 1}
 _BLUR = 0.15  # of the cut, in relative margins; an example near it may be of either sort
 
 
@@ -39,10 +39,10 @@ def trust(margins: NDArray[np.float32], is_spam: Flags, wariness: float = 1) -> 
     chances = np.ones_like(margins)
     if np.bincount(is_spam, minlength=2).min() < _FEWEST:
         return chances
+    tertile = np.mean([np.quantile(margins[label], 1 / 3) for label in (~is_spam, is_spam)])
     for label in (~is_spam, is_spam):
         own = np.sort(margins[label])
-        wrong = 2 * np.count_nonzero(own <= -1)
-        wrong *= value_at(_BELIEF_BY_QUARTILE, np.quantile(own, 0.25))
+        wrong = 2 * np.count_nonzero(own <= -1) * value_at(_BELIEF_BY_TERTILE, tertile)
         if count := min(round(wariness * wrong), np.count_nonzero(own < 0)):
             cut = own[count - 1 : count + 1].mean()
             chances[label] = expit((margins[label] - cut) / _BLUR)

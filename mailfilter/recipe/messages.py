@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 
 from mailfilter.message.canonical import canonical, identity
 from mailfilter.message.features import features
-from mailfilter.message.hashing import Features, hash_facts
+from mailfilter.message.hashing import Features
 from mailfilter.message.header import split_header
-from mailfilter.message.parse import parse
-from mailfilter.message.sender import address_fact
+from mailfilter.message.parse import Mail, parse
 
 Positions = NDArray[np.intp]
 Flags = NDArray[np.bool_]
@@ -46,10 +45,10 @@ class Messages(Sequence[bytes]):
     def __getitem__(self, position: Any) -> Any:
         return self.text_at(position)
 
-    def sender_at(self, position: int) -> int:
-        """The feature that names its sender."""
+    def header_at(self, position: int) -> Mail:
+        """It without its body, which would take far longer to read."""
         header, _ = split_header(canonical(self.text_at(position)))
-        return int(hash_facts([address_fact(parse(header + b"\n"))])[0])
+        return parse(header + b"\n")
 
     def distinct(self) -> Positions:
         """The last copy of each message, by identity, so that their order leaves no trace."""

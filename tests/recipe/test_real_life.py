@@ -7,6 +7,7 @@ import pytest
 
 from mailfilter.recipe.contradiction import relative, trust
 from mailfilter.recipe.messages import Messages
+from mailfilter.recipe.sigmoid import between_labels
 from mailfilter.training.building import default_recipe, unsafe_actions
 
 FLAG, REJECT = np.log(9), np.log(999)
@@ -43,10 +44,20 @@ def test_wrong_labels_are_told_from_labels_that_merely_overlap():
     assert [contradicted_in_bells(apart).sum() for apart in (0, 1, 1.5, 6)] == [0, 0, 0, 0]
 
 
+def test_hard_examples_stay_in_the_calibration_when_too_many_are_taken_for_wrong():
+    is_spam = np.arange(8000) % 2 == 1
+    margins = np.random.default_rng(0).normal(2, 1, 8000) * np.where(is_spam, 1, -1)
+    margins[:200] *= -1
+    too_many = np.where(is_spam, margins, -margins) < 0
+    line, contradicted = between_labels(margins, is_spam, too_many, smoothing=0.06)
+    assert 3 < line.slope < 6  # it is 4; without the hard ones it would be over 20
+    assert contradicted.sum() < 0.75 * too_many.sum()
+
+
 def test_wrong_labels_do_little_harm(mail):
     ham, spam = mail("spamassassin", "train/ham", 2), mail("spamassassin", "train/spam", 2)
     model = fit(ham[30:] + spam[:15], spam[15:] + ham[:30])
-    assert 28 <= sum(example.contradicted for example in model[-1].held_out_) <= 55
+    assert 22 <= sum(example.contradicted for example in model[-1].held_out_) <= 55
     assert not unsafe_actions(model[-1].held_out_)
     assert share(model, mail("spamassassin", "test/spam", 3)) > 0.9
     assert share(model, mail("spamassassin", "test/ham", 3)) < 0.01

@@ -1,7 +1,6 @@
 """What was taught singly holds; what the rest contradict is set aside; a bad model holds back."""
 
 import json
-import random
 import re
 import urllib.request
 
@@ -48,6 +47,18 @@ def test_a_near_copy_from_the_same_sender_is_judged_as_taught(trained):
     pipeline = joblib.load(trained.status()["model"]["pipeline"])
     assert list(pipeline.predict([*again, rescued])) == [1] * 7 + [0]
     assert "taught singly as spam" in trained.run("explain", "-", input=short).stdout
+
+
+@pytest.mark.parametrize("label", ["ham", "spam"])
+def test_a_long_signature_does_not_make_near_copies(trained, label):
+    signature = " ".join(f"confidential{number} clause" for number in range(60))
+    taught, other = (
+        message("ann@club.example", subject, f"{text}\n-- \n{signature}")
+        for subject, text in (("Urgent", "Buy gift cards"), ("Lunch", "At one, then?"))
+    )
+    trained.run("learn", f"--{label}", trained.write("one", taught))
+    reasons = [reason for _, reason in outcomes(trained, near_copy(taught), other)]
+    assert reasons[1] != "correction" and (reasons[0] == "correction" or label == "spam")
 
 
 def test_a_correction_outlasts_its_folder_being_learned_again_but_not_the_other_label(trained):
@@ -121,22 +132,15 @@ def test_an_action_is_held_back_only_beyond_chance(ham, flagged, rejected, unsaf
 
 
 def test_a_model_that_would_flag_much_ham_does_not_act_and_says_why(site, recorder):
-    """Much of the ham has wording of spam, so that its worst cannot be put down to wrong labels."""
-    chance = random.Random(0)
-
-    def mixed(number, spamminess):
-        labels = ("spam" if chance.random() < spamminess else "ham" for _ in range(8))
-        bodies = (made_up(label, chance.randrange(10**6)).partition(b"\n\n")[2] for label in labels)
-        return message("a@example.org", f"Note {number}", b" ".join(bodies).decode(), sent=1e9)
-
-    ham = [mixed(n, 1 if n % 25 == 0 else 0.7 * (n % 3 == 0)) for n in range(600)]
-    spam = [mixed(n, 1) for n in range(600, 1000)]
+    """Some ham reads like the spam, and there is too little spam to contradict it."""
+    copies = [SPAM + b"Number %d\n" % number for number in range(35)]
+    ham, spam = copies[9:] + [made_up("ham", number) for number in range(600)], copies[:9]
     inputs = [site.write("ham", as_mbox(ham)), site.write("spam", as_mbox(spam))]
     why = r"only corrections are flagged.* would flag \d+\.\d% of the held-out ham"
     assert re.search(why, site.run("learn", *inputs).stdout)
     assert re.search(why, site.run("doctor", status=1).stdout)
-    assert {action for action, _ in outcomes(site, *spam[:40])} == {"accept"}
-    assert ("accept", "held_back") in outcomes(site, *spam[:40])
+    assert {action for action, _ in outcomes(site, *spam)} == {"accept"}
+    assert ("accept", "held_back") in outcomes(site, *spam)
     assert site.score(TEST_STRING)["action"] == "reject"
     site.start(upstream=recorder.port, metrics=f"{HOST}:{(port := free_port())}")
     assert re.search(why, site.status()["model"]["held_back"])
@@ -153,7 +157,7 @@ def test_explain_speaks_to_people_and_its_shares_add_up(trained, top):
     rows = re.findall(r"(?m)^ *([-+]\d+\.\d\d) [ \d]{13}  (.*)", said)
     *clues, (total, _) = rows
     assert sum(float(share) for share, _ in clues) == pytest.approx(float(total), abs=0.07)
-    named = [text for _, text in clues if not re.search("together|^model|^doubt", text)]
+    named = [text for _, text in clues if not re.search("small clue|^model|^doubt", text)]
     assert len(named) == top and not re.search('[<>"]', " ".join(named))
     details = json.loads(trained.run("explain", "--json", "-", input=raw).stdout)
     nearest = details["similar"][0]

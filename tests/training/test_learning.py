@@ -295,3 +295,19 @@ def test_a_backup_beside_the_daemon_restores_the_model(trained, new_site):
     restored.start()
     wait_for(lambda: restored.score(SPAM) == trained.score(SPAM))
     assert backup.stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize("spam", [0, 12])
+def test_a_site_with_little_spam_is_guarded_too(site, corpus, spam):
+    def some(folder, count):
+        paths = sorted((corpus("spamassassin") / folder).iterdir())[::3][:count]
+        return site.write(folder.replace("/", "-"), as_mbox(path.read_bytes() for path in paths))
+
+    site.run(
+        "learn",
+        "--ham",
+        some("train/ham", 150),
+        *(["--spam", some("train/spam", spam)] if spam else []),
+    )
+    assert "refused" in site.run("learn", "--spam", some("test/ham", 300), status=1).stderr
+    site.run("learn", "--spam", some("test/spam", 300))
