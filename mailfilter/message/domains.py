@@ -1,13 +1,14 @@
 """Whose a host name is."""
 
 from functools import lru_cache
-from pathlib import Path
+from itertools import chain
 
 from publicsuffixlist import PSLFILE, PublicSuffixList
 
 # Each name under these is another customer's, and the Public Suffix List does not say so.
 _UNLISTED_SUFFIXES = ("onmicrosoft.com", "mail.onmicrosoft.com")
-_SUFFIXES = PublicSuffixList([*Path(PSLFILE).read_text("utf-8").splitlines(), *_UNLISTED_SUFFIXES])
+with open(PSLFILE, encoding="utf-8") as _lines:  # one at a time, or they would stay in memory
+    _SUFFIXES = PublicSuffixList(chain(_lines, _UNLISTED_SUFFIXES))
 
 
 @lru_cache(256)

@@ -53,7 +53,9 @@ def fold(text: str, limit: int, tail: int = 0) -> str:
         text = "".join(start + _enough_of(pieces[len(start) :][::-1], tail)[::-1])
     text = " ".join(text.split())
     if not text.isascii() or "\0" in text:
-        text = " ".join(_INVISIBLE.sub("", text).split())
+        text, removed = _INVISIBLE.subn("", text)
+        if removed:
+            text = " ".join(text.split())
     if len(text) > limit + tail:
         text = f"{text[:limit]} {text[len(text) - tail :]}"
     if text.isascii():

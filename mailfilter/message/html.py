@@ -57,11 +57,8 @@ class Page:
         cascade = sheets.cascade(css) if css else {}
         self.ran_into_limit |= is_cut or sheets.ran_out
         link_colour = _as_colour(tree.body.attributes.get("link")) if tree.body else ""
-        return (
-            _Walk(self, cascade, link_colour or _LINK_COLOUR).text_of(tree.root)
-            if tree.root
-            else ""
-        )
+        walk = _Walk(self, cascade, link_colour or _LINK_COLOUR)
+        return walk.text_of(tree.root) if tree.root else ""
 
 
 class _Walk:

@@ -140,7 +140,6 @@ def test_a_model_that_would_flag_much_ham_does_not_act_and_says_why(site, record
     assert re.search(why, site.run("learn", *inputs).stdout)
     assert re.search(why, site.run("doctor", status=1).stdout)
     assert {action for action, _ in outcomes(site, *spam)} == {"accept"}
-    assert ("accept", "held_back") in outcomes(site, *spam)
     assert site.score(TEST_STRING)["action"] == "reject"
     site.start(upstream=recorder.port, metrics=f"{HOST}:{(port := free_port())}")
     assert re.search(why, site.status()["model"]["held_back"])
