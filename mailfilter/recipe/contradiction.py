@@ -37,13 +37,18 @@ def trust(margins: NDArray[np.float32], is_spam: Flags, wariness: float = 1) -> 
     wariness: how many examples are contradicted for each that is reckoned to be wrong.
     """
     chances = np.ones_like(margins)
-    if np.bincount(is_spam, minlength=2).min() < _FEWEST:
+    if np.bincount(is_spam, minlength=2).min() < _FEWEST or margins.min() > -1:
         return chances
     tertile = np.mean([np.quantile(margins[label], 1 / 3) for label in (~is_spam, is_spam)])
     for label in (~is_spam, is_spam):
         own = np.sort(margins[label])
-        wrong = 2 * np.count_nonzero(own <= -1) * value_at(_BELIEF_BY_TERTILE, tertile)
-        if count := min(round(wariness * wrong), np.count_nonzero(own < 0)):
-            cut = own[count - 1 : count + 1].mean()
+        # One more, since a few may all fall short, and where one label has some, so has the other.
+        wrong = (2 * np.count_nonzero(own <= -1) + 1) * value_at(_BELIEF_BY_TERTILE, tertile)
+        against = np.count_nonzero(own < 0)
+        if count := min(round(wariness * wrong), against):
+            # A count is rough, so the widest gap that follows soon is the better place to cut.
+            following = own[count - 1 : min(2 * count + 2, against) + 1]
+            widest = np.diff(following).argmax()
+            cut = following[widest : widest + 2].mean()
             chances[label] = expit((margins[label] - cut) / _BLUR)
     return chances
