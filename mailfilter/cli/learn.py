@@ -14,6 +14,8 @@ from mailfilter.operations.teaching import teach
 from mailfilter.policy import danger
 from mailfilter.training.receipt import Input
 
+_FEW_REFUSED = 5
+
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     add_labelled_paths(parser)
@@ -34,6 +36,13 @@ def teach_and_report(settings: Settings, inputs: list[Input], force: bool = Fals
     require_paths([given.path for given in inputs])
     with progress_bar() as progress:
         receipts = teach(settings, inputs, f"shell:{_user()}", progress, force)
+    refused = [receipt for receipt in receipts if receipt.remedy == "force"]
+    if len(refused) > _FEW_REFUSED:  # forcing them one by one would make a correction of each
+        warn(
+            f"{len(refused)} inputs failed, and changed nothing: {refused[0].failure}; "
+            "if you are sure, run the same command with --force"
+        )
+        return 1
     for receipt in receipts:
         show = warn if receipt.failure else print
         for line in receipt.lines(receipt.input.path):

@@ -171,3 +171,9 @@ def test_ham_alone_can_be_evaluated(site):
     site.run("learn", site.write("ham.mbox", mailbox("ham", range(40))))
     site.run("evaluate", "--html", site.folder / "report.html", "--suspects", site.folder / "s")
     assert json.loads(site.run("evaluate", "--json").stdout)["confusion"] == [[40, 0], [0, 0]]
+
+
+def test_many_refused_files_get_one_refusal(trained):
+    paths = [trained.write(f"inbox/{n}.eml", made_up("ham", n)) for n in range(300, 380)]
+    said = trained.run("learn", "--spam", *paths, status=1).stderr
+    assert said.count("--force") == 1 and "80 inputs" in said
