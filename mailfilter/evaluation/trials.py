@@ -76,9 +76,9 @@ def dry_run(
 def _examples(db: Database, needs_spam: bool = True) -> dataset.Dataset:
     counts = labels.counts(db)
     if counts["ham"] < FEWEST or (needs_spam and counts["spam"] < FEWEST):
-        what = "examples of each label" if needs_spam else "ham"
+        what = "each label" if needs_spam else "ham"
         raise UserError(
-            f"this needs {FEWEST} stored {what}, and there are "
+            f"this needs {FEWEST} stored examples of {what}, and there are "
             f"{counts['ham']} ham and {counts['spam']} spam; `mailfilter learn` adds them"
         )
     return dataset.load(db)
