@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 
 from mailfilter.config import Settings
@@ -82,7 +83,12 @@ def explain(settings: Settings, model: LiveModel, raw: bytes) -> Explanation:
         return Explanation(decision, f"{opening}, because {cause}.", [clue], [])
     mail = parse(canonical(raw))
     clues = find_clues(mail, scorer, model.stored.content(store.COUNTS))
-    with database.for_reading(State(settings.state_dir)) as db, database.transaction(db):
+    similar: list[Similar] = []
+    with (
+        suppress(database.Damaged),  # the clues do without it, and `status` names the damage
+        database.for_reading(State(settings.state_dir)) as db,
+        database.transaction(db),
+    ):
         similar = most_like(db, features(mail))
     return Explanation(decision, f"{opening}. {_why(decision, clues, model)}", clues, similar)
 

@@ -177,3 +177,9 @@ def test_many_refused_files_get_one_refusal(trained):
     paths = [trained.write(f"inbox/{n}.eml", made_up("ham", n)) for n in range(300, 380)]
     said = trained.run("learn", "--spam", *paths, status=1).stderr
     assert said.count("--force") == 1 and "80 inputs" in said
+
+
+def test_explain_does_without_a_damaged_database(trained):
+    (trained.state / "examples.db").write_bytes(b"not a database" * 100)
+    details = json.loads(trained.run("explain", "--json", "-", input=SPAM).stdout)
+    assert details["clues"] and details["similar"] == []
