@@ -8,9 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from mailfilter.config import Thresholds
 from mailfilter.evaluation.trials import Trial
-from mailfilter.examples import Database, texts
-from mailfilter.message.canonical import canonical
-from mailfilter.message.parse import parse
+from mailfilter.examples import Database, features
 
 _THRESHOLDS = (0.5, 0.9, 0.99, 0.999, 0.9999)
 _SUSPECTS = 10
@@ -137,4 +135,4 @@ def _interval(count: int, total: int) -> tuple[float, float]:
 def _describe(db: Database, name: int | str) -> str:
     if isinstance(name, str):
         return name
-    return parse(canonical(texts.text_of(db, name))).in_brief()
+    return features.mail_of(db, name).in_brief()

@@ -22,17 +22,17 @@ def features_of(db: Database, example: int) -> Features:
     cached = "SELECT hashes FROM features WHERE example = ? AND version = ?"
     if row := db.execute(cached, (example, FEATURE_VERSION)).fetchone():
         return np.frombuffer(row[0], "<u4")
-    return features(_read(db, example))
+    return features(mail_of(db, example))
 
 
 def refresh(db: Database) -> None:
     """After an upgrade that changed the features."""
     stale = "SELECT id FROM examples EXCEPT SELECT example FROM features WHERE version = ?"
     for (example,) in db.execute(stale, (FEATURE_VERSION,)).fetchall():
-        cache(db, example, _read(db, example))
+        cache(db, example, mail_of(db, example))
 
 
-def _read(db: Database, example: int) -> Mail:
+def mail_of(db: Database, example: int) -> Mail:
     return parse(canonical(texts.text_of(db, example)))
 
 

@@ -80,6 +80,11 @@ def strengths(features: Features) -> NDArray[np.float64]:
     return STRENGTHS.take(kinds(features))
 
 
+def keep_one_sided(features: Features, weights: NDArray[np.float32]) -> None:
+    """Clear the weights by which a feature of the kind AGAINST would speak for ham."""
+    weights[(kinds(features) == AGAINST) & (weights < 0)] = 0
+
+
 def hash_facts(facts: Sequence[str], kind: int = FACT) -> Features:
     hashes = np.array([zlib.crc32(fact.encode(errors="replace")) for fact in facts], np.uint64)
     return _finish(hashes, kind)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mailfilter.message.hashing import AGAINST, FACT, WORD, Features, kinds, strengths
+from mailfilter.message.hashing import FACT, WORD, Features, keep_one_sided, kinds, strengths
 from mailfilter.model.vocabulary import Vocabulary
 
 Shares = NDArray[np.float32]  # a row for ham and a row for spam; each adds up to 1
@@ -54,5 +54,5 @@ def weights_across_kinds(
     ham, spam = shares + (smoothing * strengths(features)).astype(np.float32)
     weights: NDArray[np.float32] = np.log(spam / ham)
     weights[kinds(features) == FACT] *= _WEIGHT_OF_FACTS
-    weights[(kinds(features) == AGAINST) & (weights < 0)] = 0
+    keep_one_sided(features, weights)
     return weights

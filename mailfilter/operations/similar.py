@@ -7,9 +7,7 @@ import numpy as np
 
 from mailfilter.examples import Database, features, texts
 from mailfilter.label import Label
-from mailfilter.message.canonical import canonical
 from mailfilter.message.hashing import Features
-from mailfilter.message.parse import parse
 
 _SHOWN, _CANDIDATES = 3, 200
 _LEAST_LIKENESS = 0.03  # any two messages in one language have about this
@@ -46,11 +44,12 @@ def most_like(db: Database, message: Features) -> list[Similar]:
     cosines = [shared[each].sum() / np.sqrt(shared.sum() * weights[each].sum()) for each in others]
     best = sorted(zip(cosines, (example for example, _ in candidates), strict=True), reverse=True)
     return [
-        Similar(example, texts.label_of(db, example), float(cosine), _in_brief(db, example))
+        _similar(db, example, float(cosine))
         for cosine, example in best[:_SHOWN]
         if cosine >= _LEAST_LIKENESS
     ]
 
 
-def _in_brief(db: Database, example: int) -> str:
-    return parse(canonical(texts.text_of(db, example))).in_brief()
+def _similar(db: Database, example: int, likeness: float) -> Similar:
+    message = features.mail_of(db, example).in_brief()
+    return Similar(example, texts.label_of(db, example), likeness, message)

@@ -161,12 +161,13 @@ def _weigh(
 ) -> tuple[Positions, Weighing]:
     """Each group of blocks with its own weights. The rows are in the order of their positions."""
     is_of_kind = kinds(matrix.vocabulary.features)[:, None] == np.arange(len(STRENGTHS))
+    strength = strengths(matrix.vocabulary.features)[:, None]  # as exact as the scorer's
     rows = []
     for blocks, weights in groups:
         known_of_kind = (is_of_kind & (weights[:, :1] != 0)).astype(np.float32)
-        strong = weights * strengths(matrix.vocabulary.features)[:, None]
+        worth = weights * strength
         for block in blocks:
-            sums = (block.present @ strong).T * unit_scale(block.census)
+            sums = (block.present @ worth).T * unit_scale(block.census)
             known = (block.present @ known_of_kind).astype(np.intp)
             rows.append((block.positions, *sums, block.census, known))
     positions, *columns = (np.concatenate(column) for column in zip(*rows, strict=True))

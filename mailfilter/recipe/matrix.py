@@ -42,8 +42,9 @@ class Block:
     is_spam: bool = False
     fold: int = 0
 
-    def margins(self, strength: Vector, weights: NDArray[Any]) -> Vector:
-        margins: Vector = self.scale * (self.present @ (strength * weights))
+    def margins(self, worth: Vector) -> Vector:
+        """`worth` is each feature's strength times its weight."""
+        margins: Vector = self.scale * (self.present @ worth)
         return margins
 
     def sums(self, factors: Vector) -> Vector:
@@ -104,7 +105,8 @@ class Matrix:
         return np.split(values, np.cumsum([len(block.positions) for block in self.blocks[:-1]]))
 
     def margins(self, weights: Vector) -> Vector:
-        return np.concatenate([block.margins(self.strength, weights) for block in self.blocks])
+        worth = self.strength * weights
+        return np.concatenate([block.margins(worth) for block in self.blocks])
 
 
 class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]

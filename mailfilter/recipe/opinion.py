@@ -48,9 +48,8 @@ class SecondOpinion(BaseEstimator):  # type: ignore[misc]
         else:
             emphasis = X.counted.astype(np.float32)
             _, by_fold = self._with_and_without_folds(matrix, emphasis)
-            margins = np.concatenate(
-                [block.margins(matrix.strength, by_fold[block.fold]) for block in matrix.blocks]
-            )
+            worth = {fold: matrix.strength * weights for fold, weights in by_fold.items()}
+            margins = np.concatenate([block.margins(worth[block.fold]) for block in matrix.blocks])
             typical = max(float(np.median(margins[matrix.is_spam])), 1)
             shortfall = np.clip(_HARD_BELOW - margins / typical, 0, 2) * matrix.is_spam
             emphasis *= 1 + self.boost * shortfall**2

@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
-from mailfilter.message.hashing import AGAINST, kinds
+from mailfilter.message.hashing import keep_one_sided
 from mailfilter.recipe.matrix import Vector
 from mailfilter.recipe.weighed import Weighed
 
@@ -67,7 +67,7 @@ class BlendedSVM(BaseEstimator):  # type: ignore[misc]
     def transform(self, X: Weighed) -> Weighed:
         weights = X.weights * np.float32(self.bayes_factor_)
         weights[self.columns_] += self.coef_
-        weights[(kinds(X.matrix.vocabulary.features) == AGAINST) & (weights < 0)] = 0
+        keep_one_sided(X.matrix.vocabulary.features, weights)
         return replace(X, weights=weights)
 
     def _svm_weights(self, bayes: Weighed) -> Vector:
