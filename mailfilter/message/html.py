@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from mailfilter.message.markup import TAG_LIMIT, tag_in_tree, tamed
+from mailfilter.message.markup import TAG_LIMIT, tamed
 from mailfilter.message.sheets import Cascade, Sheets
 from mailfilter.message.style import CACHED_STYLE, Declarations, Look, declarations, look_within
 
@@ -24,7 +24,8 @@ _BLOCKS = frozenset((
     "center", "blockquote", "pre", "dt", "dd", "section", "article", "header", "footer", "summary",
 ))  # fmt: skip
 _WITHOUT_TEXT = frozenset(("html", "table", "tbody", "tr"))
-_STYLED_TAGS = frozenset(("x-a", "dialog", "svg"))
+_GROWING = frozenset(("td", "th", "body", *_WITHOUT_TEXT))  # whatever height they are given
+_STYLED_TAGS = frozenset(("a", "dialog", "svg"))
 _LINK_COLOUR = "#00e"
 _HIDDEN = (("display", "none"),)
 _STYLING_ATTRIBUTES = frozenset(
@@ -43,19 +44,23 @@ class Page:
     hidden: list[str] = field(default_factory=list)
     ran_into_limit: bool = False
     tags_left: int = TAG_LIMIT
+    elements_left: int = 2 * TAG_LIMIT  # the parser adds some
 
     def read(self, html: str) -> str:
         """Return the visible text."""
         if self.tags_left <= 0:
             self.ran_into_limit = True
             return ""
-        data, tags, is_cut = tamed(html.encode(errors="replace"), self.tags_left)
-        self.tags_left -= tags + _TAGS_OF_PAGE
-        tree = LexborHTMLParser(data)
-        sheets = Sheets(tree, tags, tag_in_tree)
-        css = "\n".join(_as_rules(sheet) for sheet in tree.tags("style"))
-        cascade = sheets.cascade(css) if css else {}
-        self.ran_into_limit |= is_cut or sheets.ran_out
+        page = tamed(html.encode(errors="replace"), self.tags_left)
+        self.tags_left -= page.tags + page.copies + _TAGS_OF_PAGE
+        self.ran_into_limit |= page.is_cut
+        tree = LexborHTMLParser(page.data)
+        cascade: Cascade = {}
+        if css := "\n".join(_as_rules(sheet) for sheet in tree.tags("style")):
+            # Few copies are not worth counting.
+            sheets = Sheets(tree, len(tree.css("*")) if page.copies > page.tags else page.tags)
+            cascade = sheets.cascade(css)
+            self.ran_into_limit |= sheets.ran_out
         link_colour = _as_colour(tree.body.attributes.get("link")) if tree.body else ""
         walk = _Walk(self, cascade, link_colour or _LINK_COLOUR)
         return walk.text_of(tree.root) if tree.root else ""
@@ -74,8 +79,12 @@ class _Walk:
             self._element(node, node.tag or "", look, 0)
         return "".join(self._texts)
 
-    def _element(self, node: LexborNode, tag: str, look: Look, depth: int) -> None:
-        page, texts = self._page, self._texts
+    def _element(self, node: LexborNode, tag: str, outer: Look, depth: int) -> None:
+        page, texts, look = self._page, self._texts, outer
+        page.elements_left -= 1
+        if page.elements_left < 0:
+            page.ran_into_limit = True
+            return
         attributes = node.attributes
         rules = self._cascade.get(node.mem_id) if self._cascade else None
         style = attributes.get("style")
@@ -114,11 +123,19 @@ class _Walk:
                 self._element(child, inner, look, depth + 1)
             else:
                 self._postponed.append((child, look))
-        is_link = tag == "x-a" and self._shown > shown_before
+        if look.room is not None and look is not outer and tag not in _GROWING:
+            self._cut_off(start, look.room)
+        is_link = tag == "a" and self._shown > shown_before
         if is_link and len(page.links) < LINK_LIMIT and (target := attributes.get("href")):
             page.links.append((target, "".join(texts[start : start + 20])[:200]))
         if is_block:
             texts.append(" ")
+
+    def _cut_off(self, start: int, room: int) -> None:
+        text = " ".join("".join(self._texts[start:]).split())
+        if len(text) > room:
+            self._texts[start:] = [text[:room]]
+            self._page.hidden.append(text[room:])
 
 
 def _as_rules(sheet: LexborNode) -> str:
@@ -139,7 +156,7 @@ def _declared(
     link_colour: str,
 ) -> Declarations:
     """All that applies to an element, the strongest last."""
-    found: Declarations = (("color", link_colour),) if tag == "x-a" and "href" in attributes else ()
+    found: Declarations = (("color", link_colour),) if tag == "a" and "href" in attributes else ()
     if tag == "dialog" and "open" not in attributes:
         found = _HIDDEN
     if tag == "svg" and "0" in (attributes.get("width"), attributes.get("height")):
@@ -156,13 +173,13 @@ def _declared(
 
 def _of_attributes(tag: str, attributes: Attributes) -> Declarations:
     found = list(_HIDDEN) if "hidden" in attributes or "popover" in attributes else []
-    colour = {"x-font": "color", "body": "text"}.get(tag, "")
+    colour = {"font": "color", "body": "text"}.get(tag, "")
     for attribute, name in ((colour, "color"), ("bgcolor", "background-color")):
         if value := attributes.get(attribute):
             found.append((name, _as_colour(value)))
     if attributes.get("background"):
         found.append(("background-image", "url("))
-    if tag == "x-font" and attributes.get("size"):  # the smallest is still readable
+    if tag == "font" and attributes.get("size"):  # the smallest is still readable
         found.append(("font-size", "medium"))
     return tuple(found)
 

@@ -1,49 +1,62 @@
 """Make HTML of any size and shape cheap to parse, without changing what its reader sees.
 
-The HTML5 algorithm is quadratic in the depth of elements and in the attributes of one.
+The HTML5 algorithm is quadratic in the depth of elements and in the attributes of one, and it
+copies each formatting element that was left open into every later block.
 """
 
 import re
+from collections import Counter
+from typing import NamedTuple
+
+from mailfilter.message.padding import SIZE_LIMIT, without_padding
 
 TAG_LIMIT = 5000  # in all HTML of one message
-SIZE_LIMIT = 1024 * 1024  # after the padding is gone
 _ATTRIBUTE_LIMIT = 100
 _HARMLESS_SIZE = 24 * 1024  # the most attributes that fit take 50 ms
 _PADDED_SIZE = 128 * 1024  # looking for padding in less would cost more than it saves
 
-_COMMENT = re.compile(rb"<!--(?!-?>)(?s:.*?)(?:--!?>|\Z)")
-_DATA = re.compile(rb"(data:[\w/+.;=-]{0,60},)[\w+/=%\s]{200,}+")
-_SPACES = re.compile(rb"[ \t\r\n]{2,}+")
-_BLANK_ELEMENT = re.compile(rb"<(\w{1,10}+)>(?>(?:\s|&nbsp;){0,20})</\1>")
-_SHORT_TAG = rb"<[^<>]{1,500}+>\s*+"
-# The ends of a run of tags without text stay: they may close one element and open the next.
-_RUN_OF_TAGS = re.compile(rb"(?>(?:%b)+)" % _SHORT_TAG)
-_ENDS_OF_RUN = 60
-_REMOVAL_LIMIT = 20_000  # of each kind of padding
-_ATTRIBUTE = rb"""[\s/]*+[^\s/>][^\s/>=]*+(?>\s*+=\s*+(?>"[^"]*+"|'[^']*+'|[^\s>]*+))?"""
+_ATTRIBUTE = (
+    rb"""[\s/]*+[^\s/>][^\s/>=]*+(?>[\s]*+=[\s]*+(?>"[^"]*+"|'[^']*+'|[^\s>]*+))?"""
+).replace(rb"\s", rb" \t\r\n\f")  # HTML takes no vertical tab for a space
+_SHORT_END = rb"""[^>']{0,200}+(?<=[^=\s]")>"""  # that `>` cannot lie in a quoted value
 _CROWDED_TAG = re.compile(
-    rb"<(/?[A-Za-z][^\s/>]{0,99}+)(?>%b){%d}[^>]*+" % (_ATTRIBUTE, _ATTRIBUTE_LIMIT)
+    rb"<(/?[A-Za-z][^\s/>]{0,99}+)(?!>|%b)(?>%b){%d}[^>]*+"
+    % (_SHORT_END, _ATTRIBUTE, _ATTRIBUTE_LIMIT)
 )
-# The parser reopens unclosed formatting elements in every later block, which multiplies them, and
-# it walks a whole <select> for each option. Under unknown names (<x-a>) they are plain elements.
-_RENAMED = "a|b|i|s|u|big|code|em|font|nobr|select|small|strike|strong|tt"
-_BEFORE_RENAMED = rb"(?=[abcefinstu])(?=(?:%b)[\s>/])" % _RENAMED.encode()
-_COSTLY_START = re.compile(b"<" + _BEFORE_RENAMED, re.IGNORECASE)
-_COSTLY_END = re.compile(b"</" + _BEFORE_RENAMED, re.IGNORECASE)
+# The parser walks a whole <select> for each option. Under an unknown name it is a plain element.
+_SELECT = re.compile(rb"(?i)<(/?)select(?=[\s>/])")
 # Each further one adds its attributes to the first.
 _ROOT = re.compile(rb"<(?=(?:html|body)[\s/])", re.IGNORECASE)
 _ROOT_LIMIT = 8
 
+# A formatting tag may stay open, unless only text and a few plain inline tags lead to its end.
+_MAY_STAY_OPEN = re.compile(
+    rb"<(?=[abcefinstu])(%(names)b)(?=[\s/>])(?!%(rest)b"
+    rb"(?>(?:[^<]*+</?(?!\1[\s/>])(?:span|img|br|su[bp]|o:p|%(names)b)%(rest)b){0,20})[^<]*+</\1>)"
+    % {
+        b"names": rb"a|b|i|s|u|big|code|em|font|nobr|small|strike|strong|tt",
+        b"rest": rb"""(?>(?:[ \t\r\n]++[\w:-]++(?>="[^"<]*+"|='[^'<]*+'|=[^\s<>"']++)?){0,20})"""
+        rb"[ \t\r\n]*+/?>",
+    }
+)
+_EACH_ATTRIBUTE = re.compile(_ATTRIBUTE)
+_ALL_ATTRIBUTES = re.compile(rb"(?>(?:%b)*)" % _ATTRIBUTE)
+_BYTES_OF_ELEMENT, _BYTES_OF_ATTRIBUTE = 300, 100  # in the tree, besides their text
+_BYTES_PER_TAG = 3000  # so much copying counts as one tag against the limit
+_ALIKE_KEPT_OPEN = 3  # HTML, section 13.2.4.3: the "Noah's Ark clause"
 
-def tag_in_tree(name: str) -> str:
-    return f"x-{name}" if name in _RENAMED.split("|") else name
+
+class Tamed(NamedTuple):
+    data: bytes
+    tags: int
+    copies: int  # the most that the parser may copy, counted as tags
+    is_cut: bool  # something that might show had to go
 
 
-def tamed(data: bytes, most_tags: int) -> tuple[bytes, int, bool]:
-    """Return it, how many tags it has, and whether anything that might show was cut off."""
+def tamed(data: bytes, most_tags: int) -> Tamed:
     tags, is_cut = data.count(b"<"), False
     if len(data) > _PADDED_SIZE or tags > most_tags:
-        data, is_cut = _without_padding(data, most_tags)
+        data, is_cut = without_padding(data, most_tags)
         tags, is_cut = data.count(b"<", 0, SIZE_LIMIT), is_cut or len(data) > SIZE_LIMIT
         data = data[:SIZE_LIMIT]
     if tags > most_tags:
@@ -54,33 +67,34 @@ def tamed(data: bytes, most_tags: int) -> tuple[bytes, int, bool]:
         is_cut |= crowded > 0
         if crowded and (again := _CROWDED_TAG.search(data)):  # a quote went with the attributes
             data = data[: again.start()]
-        if len(roots := _ROOT.split(data)) > _ROOT_LIMIT:
-            data = b"<x-".join([b"<".join(roots[:_ROOT_LIMIT]), *roots[_ROOT_LIMIT:]])
-    return _COSTLY_END.sub(b"</x-", _COSTLY_START.sub(b"<x-", data)), tags, is_cut
+    lower = data.lower()
+    end, copies = _within_copying(lower, tags, most_tags)
+    data = data[:end]
+    if b"<select" in lower:
+        data = _SELECT.sub(rb"<\1x-select", data)
+    if len(data) > _HARMLESS_SIZE and len(roots := _ROOT.split(data)) > _ROOT_LIMIT:
+        data = b"<x-".join([b"<".join(roots[:_ROOT_LIMIT]), *roots[_ROOT_LIMIT:]])
+    return Tamed(data, tags, copies, is_cut or end < len(lower))
 
 
-def _without_padding(data: bytes, tags: int) -> tuple[bytes, bool]:
-    """Also return whether more than padding had to go."""
-    data = _DATA.sub(rb"\1", data)
-    data = _COMMENT.sub(
-        lambda comment: comment[0] if b"{" in comment[0][:200] else b"", data, _REMOVAL_LIMIT
-    )
-    is_cut = False
-    if data.count(b"<") > tags:
-        is_cut = len(data) > 2 * SIZE_LIMIT
-        data = _BLANK_ELEMENT.sub(b" ", data[: 2 * SIZE_LIMIT], _REMOVAL_LIMIT)
-    if data.count(b"<") > tags:
-        before, data = data, _RUN_OF_TAGS.sub(_ends_of_run, data, tags)
-        is_cut |= any(data.count(mark) < before.count(mark) for mark in (b"=", b"hidden"))
-    if len(data) > SIZE_LIMIT:
-        data = _SPACES.sub(b" ", data, _REMOVAL_LIMIT)
-    return data, is_cut
-
-
-def _ends_of_run(run: re.Match[bytes]) -> bytes:
-    text = run[0]
-    if text.count(b"<") <= 2 * _ENDS_OF_RUN:
-        return text
-    start = len(text) - len(text.split(b"<", _ENDS_OF_RUN + 1)[-1]) - 1
-    end = len(text.rsplit(b"<", _ENDS_OF_RUN)[0])
-    return text[:start] + text[end:]
+def _within_copying(lower: bytes, tags: int, most_tags: int) -> tuple[int, int]:
+    """How much of the page can be parsed, and the most that is copied then, counted as tags."""
+    seen: Counter[bytes] = Counter()
+    of_link = of_others = copies = 0  # a link closes the one before it
+    tags_after, counted_from = tags, 0
+    for start in _MAY_STAY_OPEN.finditer(lower):
+        tags_after -= lower.count(b"<", counted_from, start.start())
+        counted_from = start.start()
+        rest = _ALL_ATTRIBUTES.match(lower, start.end())
+        attributes = rest[0] if rest else b""
+        size = _BYTES_OF_ELEMENT + len(attributes)
+        size += _BYTES_OF_ATTRIBUTE * len(_EACH_ATTRIBUTE.findall(attributes))
+        seen[start[1] + attributes] += 1
+        if start[1] == b"a":
+            of_link = max(of_link, size * tags_after)
+        elif seen[start[1] + attributes] <= _ALIKE_KEPT_OPEN:
+            of_others += size * tags_after
+        if of_link + of_others > most_tags * _BYTES_PER_TAG:
+            return start.start(), copies
+        copies = (of_link + of_others) // _BYTES_PER_TAG
+    return len(lower), copies

@@ -7,7 +7,7 @@ and each kind of it has room of its own, so that none can crowd another out.
 from dataclasses import dataclass, field
 
 from mailfilter.message.header import HEADER_LIMIT, end_of_header
-from mailfilter.message.parts import Description, MimeFields, describe, mime_fields
+from mailfilter.message.parts import Description, MimeFields, content_id, describe, mime_fields
 
 DEPTH_LIMIT = 100
 # Bytes as they are encoded. HTML may hold pictures; a preamble counts if no part follows it.
@@ -28,6 +28,7 @@ class Part:
     children: list["Part"] = field(default_factory=list)
     content: bytearray = field(default_factory=bytearray)
     is_blank: bool = True
+    is_start: bool = False  # its container names it as the one to show (RFC 2387)
 
 
 class Splitter:
@@ -75,19 +76,20 @@ class Splitter:
         if fields not in self._described:
             self._described.add(fields)
             self._work += _WORK_OF_DESCRIBING * sum(1 + value.count(b";") for _, value in fields)
-        self._begin(describe(fields))
+        self._begin(describe(fields), data[start:end])
         if self._in_header:  # of the message in this part
             end += data.startswith(b"\n", end)
         elif end > start or start:
             end -= data.startswith(b"\n", end - 1)  # a delimiter takes the line end before it
         return end, [(start, end)], True
 
-    def _begin(self, about: Description) -> None:
+    def _begin(self, about: Description, header: bytes) -> None:
         parent = self._open[-1] if self._open else None
         attached = parent is not None and (parent.is_attached or about.is_attachment)
         part = Part(about, attached, _kind(about, attached))
         if parent:
             parent.children.append(part)
+            part.is_start = bool(parent.about.start) and parent.about.start == content_id(header)
         else:
             self.root = part
         self._current, self._in_header = part, False

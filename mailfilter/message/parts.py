@@ -13,6 +13,7 @@ _PARAMETER_LIMIT = 16  # `email` is quadratic in their number
 _MIME_FIELD = re.compile(
     rb"\n(content-(?:type|transfer-encoding|disposition))[ \t]*+:(%b)" % FIELD_VALUE, re.I
 )
+_CONTENT_ID = re.compile(rb"\ncontent-id[ \t]*+:(%b)" % FIELD_VALUE, re.I)
 
 MimeFields = tuple[tuple[bytes, bytes], ...]
 
@@ -24,6 +25,7 @@ class Description(NamedTuple):
     filename: str
     boundary: bytes
     is_attachment: bool
+    start: str  # the Content-ID of the related part that is shown, if that is not the first
 
 
 def mime_fields(header: bytes) -> MimeFields:
@@ -34,6 +36,11 @@ def mime_fields(header: bytes) -> MimeFields:
             parameters = value[:FIELD_LIMIT].replace(b"\n", b"").split(b";")[:_PARAMETER_LIMIT]
             found[name.lower()] = b";".join(parameters).strip()
     return tuple(found.items())
+
+
+def content_id(header: bytes) -> str:
+    found = _CONTENT_ID.search(b"\n" + header)
+    return found[1].decode("latin-1").strip("<> \t\n") if found else ""
 
 
 @lru_cache(256)
@@ -50,6 +57,7 @@ def describe(fields: MimeFields) -> Description:
         decode_field(found.get("filename") or found.get("name", "")),
         found.get("boundary", "").rstrip().encode("latin-1"),
         head.get_content_disposition() == "attachment",
+        found.get("start", "").strip("<> "),
     )
 
 

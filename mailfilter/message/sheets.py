@@ -2,14 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
 from functools import lru_cache
 from itertools import chain, islice
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
-from mailfilter.message.style import COMMENT, WINDOW, Declarations, bounded, declarations
+from mailfilter.message.lengths import WINDOW
+from mailfilter.message.style import COMMENT, Declarations, bounded, declarations
 
 _WORK_LIMIT = 60_000  # steps of about half a microsecond
 _WORK_OF_SEARCH, _ELEMENTS_SEARCHED_PER_STEP = 20, 16
@@ -33,7 +33,6 @@ _NEVER = re.compile(
     r"::|:(?:hover|active|focus|visited|checked|before|after|has\()|\([^)]*[ ~]\S*[ ~]"
 )
 _NAME = re.compile(r"[.#][\w-]++(?![\\(])")
-_TAG = re.compile(r"[A-Za-z][\w-]*")
 
 Cascade = dict[int, tuple[Declarations, Declarations]]  # by an element's mem_id
 
@@ -50,10 +49,8 @@ class TooMuchWork(Exception):
 
 
 class Sheets:
-    """`tag_of` gives the name that the tree has for an element of HTML."""
-
-    def __init__(self, tree: LexborHTMLParser, size: int, tag_of: Callable[[str], str]) -> None:
-        self._tree, self._size, self._tag_of = tree, size, tag_of
+    def __init__(self, tree: LexborHTMLParser, size: int) -> None:
+        self._tree, self._size = tree, size
         self._found: dict[str, list[LexborNode]] = {}
         self._work = 0
         self.ran_out = False
@@ -101,10 +98,8 @@ class Sheets:
         if step not in self._found:
             passes = self._size // 100 + 1 if "nth" in step or "-of-type" in step else 1
             self._spend(_WORK_OF_SEARCH + passes * self._size // _ELEMENTS_SEARCHED_PER_STEP)
-            tag = _TAG.match(step)
-            named = self._tag_of(tag[0].lower()) + step[tag.end() :] if tag else step
             try:
-                self._found[step] = self._tree.css(named)
+                self._found[step] = self._tree.css(step)
             except (SelectolaxError, UnicodeError):
                 self._found[step] = []
         return self._found[step]

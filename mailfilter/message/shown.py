@@ -34,8 +34,9 @@ class Shown:
             wanted = [c for c in children if attachments or c.kind != "attached"]
             children = _chosen_alternatives(wanted)
         elif part.about.content_type == "multipart/related":
-            # The rest shows only where the first with text refers to it.
-            children = [child for child in children if child.kind or child.children][:1]
+            # The rest shows only where the one that is named, or the first with text, refers to it.
+            with_text = [child for child in children if child.kind or child.children]
+            children = sorted(with_text, key=lambda child: not child.is_start)[:1]
         return "\n".join(self._text(child, attachments) for child in children)
 
     def _text_of_leaf(self, part: Part) -> str:

@@ -1,10 +1,13 @@
 """What CSS declarations do to the visibility of text. Anything unclear counts as visible."""
 
+import math
 import re
 from functools import lru_cache
 from typing import NamedTuple
 
 from tinycss2.color4 import Color, parse_color
+
+from mailfilter.message.lengths import USUAL_FONT, WINDOW, font_size, pixels, share, worked_out
 
 Colour = tuple[float, float, float, float]  # red, green, blue and alpha, from 0 to 1
 Declarations = tuple[tuple[str, str], ...]  # a later one of a name wins
@@ -24,23 +27,19 @@ _NAMES = (
     r"(?:margin(?:-left|-top)?|text-indent|left|top|right|bottom)(?=\s*+:[^;]{0,60}?(?:-\d\d|\d{3}))"
 )
 _DECLARATION = re.compile(rf";\s*+({_NAMES})\s*+:\s*+([^;!]{{0,200}}+)(!\s*+important)?")
+_OF_CLIPPING_BOX = re.compile(
+    r";\s*+(height|(?:max-)?width|white-space|padding(?:-bottom)?)"
+    r"\s*+:\s*+([^;!]{0,200}+)(!\s*+important)?"
+)
 COMMENT = re.compile(r"/\*(?>(?:[^*]++|\*(?!/))*)(?:\*/)?")
 _ESCAPE = re.compile(r"\\(?:([0-9a-f]{1,6})\s?|(.))")
-_PLAIN_CALC = re.compile(r"calc\(\s*+([-+\w.%]++)\s*+\)")
 _VARIABLE = re.compile(r"var\(\s*+(--[\w-]++)\s*+(?:,\s*+((?:[^()]|\([^()]*+\))*))?\)")
-_LENGTH = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))([a-z%]*)")
 _FONT_SIZE = re.compile(r"(?:^|\s)(0|[\d.]+[a-z%]+|(?:x+-)?(?:small|large)|medium)(?=[\s/])")
 _COLOUR_WORD = re.compile(r"[a-z]+\([^()]*\)|#?\w+")
 _FUNCTION = re.compile(r"(scale|translate|opacity|inset|circle|rect|polygon)\w*\(([^()]*)\)")
-_PIXELS = {"": 1, "px": 1, "pt": 4 / 3, "pc": 16, "in": 96, "cm": 38, "mm": 3.8, "rem": 16}
-_OF_FONT = {"em": 1, "ex": 0.5, "ch": 0.5, "%": 0.01}
-WINDOW = 800  # pixels; the width at which the reader is taken to see the message
-_OF_WINDOW = dict.fromkeys(("vw", "vh", "%"), WINDOW / 100)
-_USUAL_SIZE = 16.0
 CACHED_STYLE = 2000  # characters
 _DECLARATION_LIMIT = 50  # there are fewer names, but for those of variables
 _OVERFLOWS = ("overflow", "overflow-x", "overflow-y")
-_BOX_SIZES = ("height", "max-height", "width", "max-width", "line-height")
 _MARGINS = ("margin", "margin-left", "margin-top", "text-indent")
 _OFFSETS = ("left", "top", "right", "bottom")
 _EFFECTS = ("clip", "clip-path", "transform", "filter", "scale", "zoom")
@@ -50,8 +49,11 @@ _ONLY_INHERITED = frozenset(("color", "background", "background-color", "font-si
 # Each of these is the border of what a reader can still make out.
 _SMALLEST_FONT = 4  # pixels
 _SMALLEST_BOX = 3  # pixels
+_SMALLEST_TO_SCROLL = 40  # pixels
 _FAINTEST = 0.1  # as opacity, as scale, and as the difference from the background in any channel
 _OFF_PAGE, _FAR_OFF = -500, 3000  # pixels to the left or up; to the right or down
+_NARROW_LETTER = 0.4  # its width, as a part of the font's size
+_MOST_LINES = 100  # a higher box has room for all that the model reads
 
 
 class Look(NamedTuple):
@@ -59,12 +61,13 @@ class Look(NamedTuple):
 
     colour: Colour = (0, 0, 0, 1)
     background: Colour | None = (1, 1, 1, 1)  # None over a picture
-    size: float = _USUAL_SIZE
+    size: float = USUAL_FONT
     opacity: float = 1
     visible: bool = True  # unlike `gone`, an element further in can undo this
     gone: bool = False
     readable: bool = True  # follows from the rest
     variables: Declarations = ()
+    room: int | None = None  # for how many characters, if the element cuts off the rest
 
 
 def declarations(text: str) -> tuple[Declarations, Declarations]:
@@ -76,9 +79,11 @@ def _declarations(text: str) -> tuple[Declarations, Declarations]:
     text = text.lower()
     if "/*" in text or "\\" in text:
         text = _ESCAPE.sub(_unescaped, COMMENT.sub("", text))
-    if "calc(" in text:
-        text = _PLAIN_CALC.sub(r"\1", text)
+    if "(" in text and any(name in text for name in ("calc(", "min(", "max(", "clamp(")):
+        text = worked_out(text)
     found = _DECLARATION.findall(f";{text}")
+    if "overflow" in text:
+        found += _OF_CLIPPING_BOX.findall(f";{text}")
     ordinary = tuple([(name, value.rstrip()) for name, value, mark in found if not mark])
     if len(ordinary) == len(found):
         return bounded(ordinary), ()
@@ -105,7 +110,7 @@ def _unescaped(escape: re.Match[str]) -> str:
 def look_within(outer: Look, declared: Declarations) -> Look:
     if not declared:
         return outer
-    colour, background, size, opacity, visible, _, _, variables = outer
+    colour, background, size, opacity, visible, _, _, variables, _ = outer
     if any(name[1] == "-" or "var(" in value for name, value in declared):
         variables = bounded(variables + tuple(pair for pair in declared if pair[0][1] == "-"))
         declared = _with_values(declared, dict(variables))
@@ -119,9 +124,9 @@ def look_within(outer: Look, declared: Declarations) -> Look:
             if name != "background-image":
                 fill = _colour_among(value)
         elif name in ("font", "font-size"):
-            size = _font_size(value if name == "font-size" else _size_in_font(value), outer.size)
+            size = font_size(value if name == "font-size" else _size_in_font(value), outer.size)
         elif name == "opacity":
-            opacity = outer.opacity * _share(value)
+            opacity = outer.opacity * share(value)
         elif name == "visibility" and value in ("visible", "hidden", "collapse"):
             visible = value == "visible"
     style = dict(declared)
@@ -134,7 +139,8 @@ def look_within(outer: Look, declared: Declarations) -> Look:
     gone = opacity < _FAINTEST or (not _ONLY_INHERITED.issuperset(style) and _is_gone(style))
     legible = size >= _SMALLEST_FONT and _stands_out(colour, background, opacity)
     readable = visible and legible and not gone
-    return Look(colour, background, size, opacity, visible, gone, readable, variables)
+    room = _room(style, size) if _clips(style) else None
+    return Look(colour, background, size, opacity, visible, gone, readable, variables, room)
 
 
 def _with_values(declared: Declarations, variables: dict[str, str]) -> Declarations:
@@ -153,11 +159,11 @@ def _with_values(declared: Declarations, variables: dict[str, str]) -> Declarati
 def _is_gone(style: dict[str, str]) -> bool:
     if style.get("display") == "none" or style.get("content-visibility") == "hidden":
         return True
-    if any(style.get(name, "visible") != "visible" for name in _OVERFLOWS):
-        sizes = [_pixels(style[name], of_window=False) for name in _BOX_SIZES if name in style]
-        if any(size is not None and size < _SMALLEST_BOX for size in sizes):
+    if _clips(style):
+        line = pixels(style.get("line-height", ""), of_window=False)
+        if min(*_box(style), USUAL_FONT if line is None else line) < _SMALLEST_BOX:
             return True
-        if (_pixels(style.get("text-indent", "0")) or 0) >= WINDOW:
+        if (pixels(style.get("text-indent", "0")) or 0) >= WINDOW:
             return True
     moves = _MARGINS if style.get("position", "static") == "static" else _MARGINS + _OFFSETS
     return any(_is_off_page(style[name].split()) for name in moves if name in style) or any(
@@ -165,22 +171,52 @@ def _is_gone(style: dict[str, str]) -> bool:
     )
 
 
+def _clips(style: dict[str, str]) -> bool:
+    return not style.keys().isdisjoint(_OVERFLOWS) and any(
+        style.get(name, "visible") != "visible" for name in _OVERFLOWS
+    )
+
+
+def _box(style: dict[str, str]) -> tuple[float, float]:
+    """The width and height within which its content shows."""
+
+    def least(name: str, most: float) -> float:
+        values = (style.get(each, "") for each in (name, f"max-{name}"))
+        # A share of the parent's size is unknown, unless it is none.
+        sizes = (pixels(value) for value in values if "%" not in value or not share(value))
+        return min([most, *(size for size in sizes if size is not None)])
+
+    sides = style.get("padding", "").split() or ["0"]
+    below = style.get("padding-bottom", sides[2] if len(sides) > 2 else sides[0])
+    return least("width", WINDOW), least("height", math.inf) + (pixels(below) or 0)
+
+
+def _room(style: dict[str, str], font: float) -> int | None:
+    width, height = _box(style)
+    font = max(font, _SMALLEST_FONT)
+    lines = 1 if style.get("white-space") == "nowrap" else height / font
+    can_scroll = {"auto", "scroll"} & {style.get(name) for name in _OVERFLOWS}
+    if not lines < _MOST_LINES or (can_scroll and height > _SMALLEST_TO_SCROLL):
+        return None
+    return max(math.ceil(lines) * int(width / (font * _NARROW_LETTER)), 0)
+
+
 def _is_off_page(lengths: list[str]) -> bool:
-    return any(not _OFF_PAGE < (_pixels(length) or 0) < _FAR_OFF for length in lengths[:4])
+    return any(not _OFF_PAGE < (pixels(length) or 0) < _FAR_OFF for length in lengths[:4])
 
 
 def _undoes(name: str, value: str) -> bool:
     if name in ("scale", "zoom"):
-        return _share(value) < _FAINTEST
+        return share(value) < _FAINTEST
     for function, text in _FUNCTION.findall(value):
         arguments = text.replace(",", " ").split() or ["none"]
-        if function in ("scale", "opacity") and min(map(_share, arguments)) < _FAINTEST:
+        if function in ("scale", "opacity") and min(map(share, arguments)) < _FAINTEST:
             return True
         if function == "translate" and _is_off_page(arguments):
             return True
-        if function == "inset" and arguments[0].endswith("%") and _share(arguments[0]) >= 0.5:
+        if function == "inset" and arguments[0].endswith("%") and share(arguments[0]) >= 0.5:
             return True
-        sizes = [_pixels(argument) for argument in arguments]
+        sizes = [pixels(argument) for argument in arguments]
         if function in ("rect", "circle", "polygon") and all(
             s is not None and s < _SMALLEST_BOX for s in sizes
         ):
@@ -188,33 +224,9 @@ def _undoes(name: str, value: str) -> bool:
     return False
 
 
-def _share(value: str) -> float:
-    found = _LENGTH.match(value)
-    return abs(float(found[1])) / (100 if found[2] == "%" else 1) if found else 1
-
-
-def _pixels(value: str, of_window: bool = True) -> float | None:
-    found = _LENGTH.fullmatch(value)
-    if not found:
-        return None
-    number, unit = float(found[1]), found[2]
-    if unit in _OF_WINDOW or (unit == "" and not of_window):  # as in line-height: 1.4
-        return number * _OF_WINDOW.get(unit, _USUAL_SIZE)
-    return number * _PIXELS.get(unit, _USUAL_SIZE)
-
-
 def _size_in_font(value: str) -> str:
     found = _FONT_SIZE.search(value)
     return found[1] if found else "inherit"
-
-
-def _font_size(value: str, outer: float) -> float:
-    found = _LENGTH.fullmatch(value)
-    if not found:
-        return outer if value in ("inherit", "unset", "smaller", "larger") else _USUAL_SIZE
-    if found[2] in _OF_FONT:
-        return min(float(found[1]) * _OF_FONT[found[2]] * outer, 999)
-    return _pixels(value) or 0
 
 
 @lru_cache(512)

@@ -52,6 +52,8 @@ HIDING = [
         "--c:#fff;--d:var(--c);color:var(--d)", "color:var(--none, rgb(255,255,255))",
         "display:none;" + "color:red;" * 600, "display:none;display:bogus", "font-size:calc(0px)",
         "text-indent:100%%;white-space:nowrap;overflow:hidden", "clip-path:polygon(0 0,0 0,0 0)",
+        "font-size:calc(2*(8px - 1em/2))", "opacity:min(1,.01)", "font-size:clamp(0px,9vw,1px)",
+        "position:absolute;left:calc(-100 * 99px)", "font-size:1e-2px",
     )),
     *map(by_sheet, (
         ".k{display:none}", "#i{font-size:0}", "p.k.j , x{color:#fff}", "body > p[id]{opacity:0}",
@@ -80,6 +82,10 @@ HIDING = [
     "<svg><desc>%s</desc></svg>",
     "<!-- %s -->",
     '<img hidden alt="%s">',
+    "<p><font color=white></p><p>%s</font></p>",
+    "<div hidden><b style=opacity:0 title='</b>'></div><!--</b>--><p>%s</b></p>",
+    "<b><a style=font-size:0></b>%s</a>",
+    "<span style='display:none'>and </span>" * 4000 + "<!-- %s -->",
 ]  # fmt: skip
 SHOWING = [
     *map(styled, (
@@ -104,6 +110,11 @@ SHOWING = [
     '<table bgcolor=navy><tr><td><font color="#ffffff">%s</font></table>',
     '<font color=white><a href="//a.example">%s</a></font>',
     "<noscript>%s</noscript>",
+    "<font color=white><p>unseen</font>%s</p>",
+    "<a hidden href=a>unseen<a href=b>%s</a>",
+    styled("height:0;padding:0 0 40%%;overflow:hidden"),
+    styled("font-size:calc(1px * 14);width:calc(100%% - 20px);overflow:hidden"),
+    styled("font-size:calc(1px / 0);opacity:min();height:1e99px;overflow:hidden"),
     "<details open>%s</details>",
 ]  # fmt: skip
 
@@ -120,6 +131,28 @@ def test_what_is_hidden_leaves_no_trace_that_could_speak_for_ham(hiding):
 @pytest.mark.parametrize("showing", SHOWING)
 def test_what_only_looks_hidden_is_read(showing):
     assert words(HTML + (showing % "here").encode()) == ["here"]
+
+
+@pytest.mark.parametrize(
+    ("box", "fewest", "most"),
+    [
+        ("height:10px;overflow:hidden", 10, 30),
+        ("width:40px;white-space:nowrap;overflow:hidden", 1, 2),
+        ("max-height:12px;overflow:auto", 10, 30),
+        ("max-height:200px;overflow:auto", 900, 900),
+        ("width:600px;overflow:hidden", 900, 900),
+    ],
+)
+def test_a_box_shows_only_what_fits_in_it(box, fewest, most):
+    page = styled(box) % ("<b>word</b> " * 900) + "<p>after"
+    *inside, last = words(HTML + page.encode())
+    assert fewest <= len(inside) <= most and last == "after"
+
+
+def test_of_related_parts_the_one_that_is_named_is_shown():
+    parts = [b"Content-ID: <%b@x>\n%b%b" % (name, HTML, name) for name in (b"first", b"second")]
+    assert words(multipart(*parts, kind="related")) == ["first"]
+    assert words(multipart(*parts, kind='related; start="<second@x>"')) == ["second"]
 
 
 def test_a_preview_line_is_not_held_against_a_newsletter_but_much_hidden_text_is():
@@ -209,6 +242,7 @@ def test_running_into_a_limit_is_a_feature():
         (deep + BODY, "depth"),
         (multipart(*[b"\nx"] * 20_000), "parts"),
         (HTML + b"<p>x" * 9000, "layout"),
+        (HTML + b"<p>" + b"".join(b"<b id=%d>" % n for n in range(99)) + b"<p>x" * 999, "layout"),
         (HTML + b"<br>" * 600_000 + b"x", "layout"),
         (HTML + b"<p " + b" ".join(b"a%d" % n for n in range(9999)) + b">", "layout"),
         (b"\n" + b"x" * 2_000_000, "size"),

@@ -46,6 +46,13 @@ def hostile_messages(size):
         "deep tables": _HTML + fill(b"<table><td><a href=//a.example>x"),
         "deep inline tags": _HTML + b"<span>" * 1500 + b"</div>" * 1500,
         "reopened tags": _HTML + reopened,
+        "as many reopened tags as may be": _HTML
+        + b"<style>%b</style>" % b"".join(b"b.c%d{color:red}" % n for n in range(900))
+        + b"<p><b><b><b><i><i><i><u><u><u><s>"
+        + b"<p>x" * 4900,
+        "clipping boxes": _HTML + b"<div style='height:999px;overflow:hidden'>some words " * 4900,
+        "formulas": _HTML
+        + b"".join(b"<p style='%b'>x" % (b"top:calc(%d*2px);" % n * 4) for n in range(4900)),
         "reopened link": _HTML + b"<p><a href=" + b"x" * 100_000 + b">" + b"<p>x" * 2900,
         "attributes": _HTML + b"<p " + attributes + b">",
         "attributes behind a quote": _HTML
