@@ -20,7 +20,7 @@ from functools import cache
 _PLAIN = re.compile(r"[!#-<>-\[\]-~]+")
 _VALUE_LIMIT = 900  # a line under the size of a pipe's buffer is never mixed with another's
 _WAITING_LIMIT = 2000  # lines: enough for a burst, and under 8 MB
-_PAUSE_SECONDS = 0.01  # between writes; waking the thread for each line would cost a busy worker 5%
+_PAUSE_SECONDS = 0.05  # between writes; waking the thread for each line would cost a busy worker 5%
 _EXIT_SECONDS = 1  # how long the last lines may hold up the end of the process
 
 

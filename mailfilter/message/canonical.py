@@ -50,7 +50,7 @@ def canonical(raw: bytes) -> bytes:
     fields = [b"%b: %b\n" % (name, b" ".join(value.split())) for name, value in found]
     _drop_supplied(fields)
     body = b"\n" + body.lstrip(b"\n")
-    if b">From " in body:  # mbox dialects disagree on quoting, so none of it counts
+    if b"\n>" in body:  # mbox dialects disagree on quoting, so none of it counts
         body = _QUOTED_FROM.sub(b"\nFrom ", body)
     return b"".join(fields) + (body.rstrip() or b"\n")
 

@@ -29,6 +29,7 @@ _BASE = 0x9E3779B97F4A7C15
 _POWERS = np.full(TEXT_LIMIT, _BASE, np.uint64).cumprod()
 _INVERSES = np.full(TEXT_LIMIT, pow(_BASE, -1, 2**64), np.uint64).cumprod()
 _MIX, _PAIR_MIX = np.uint64(0xD6E8FEB86659FD93), np.uint64(0xA0761D6478BD642F)
+_HALF_MIXED, _LOW_HALF, _WITHOUT_KIND = np.uint64(29), np.uint64(32), ~np.uint32(7)
 
 # Letters run together into words. Anything else stands alone: punctuation, emoji, and each
 # character of the scripts that are written without spaces (CJK, Thai, Lao, Khmer, Burmese).
@@ -92,22 +93,22 @@ def hash_facts(facts: Sequence[str], kind: int = FACT) -> Features:
 
 def tokenize(fields: Sequence[Field]) -> Tokens:
     text = ("\n" + "".join(field.text + "\n" for field in fields))[: TEXT_LIMIT - 1] + "\n"
-    field_starts = np.cumsum([1] + [len(field.text) + 1 for field in fields[:-1]])
+    field_starts = np.array([1] + [len(field.text) + 1 for field in fields[:-1]]).cumsum()
     codes = np.frombuffer(text.encode("utf-32-le", "replace"), np.uint32)
     # A polynomial hash of any stretch is a difference of two running sums, shifted back.
     sums = (codes * _POWERS[: len(codes)]).cumsum()
 
     classes = _CLASSES.take(codes, mode="clip")
-    edges = np.flatnonzero((classes[1:] != classes[:-1]) | (classes[1:] == _ALONE))
-    is_token = classes.take(edges[:-1] + 1) != _SPACE
-    before, last = edges[:-1][is_token], edges[1:][is_token]
-    owners = field_starts.searchsorted(before + 1, "right") - 1
+    (edges,) = ((classes[1:] != classes[:-1]) | (classes[1:] == _ALONE)).nonzero()
+    (tokens,) = (classes[1:].take(edges[:-1]) != _SPACE).nonzero()
+    before, last = edges.take(tokens), edges[1:].take(tokens)
+    owners = field_starts[1:].searchsorted(before + 1, "right")
     salts = np.array([_salt(field.name) for field in fields], np.uint64)
     hashes = (sums.take(last) - sums.take(before)) * _INVERSES.take(before) + salts.take(owners)
     kinds = np.array([(field.word, field.pair) for field in fields], np.uint32)
     words = Spans(_finish(hashes, kinds[:, 0].take(owners)), before + 1, last + 1)
 
-    first = np.flatnonzero(owners[1:] == owners[:-1])
+    (first,) = (owners[1:] == owners[:-1]).nonzero()
     joined = hashes.take(first) * _PAIR_MIX + hashes.take(first + 1)
     pair_kinds = kinds[:, 1].take(owners.take(first))
     pairs = Spans(_finish(joined, pair_kinds), words.starts.take(first), words.ends.take(first + 1))
@@ -132,7 +133,7 @@ def distinct(features: Features) -> Features:
     features = np.sort(features)
     keep = np.ones(len(features), bool)
     keep[1:] = features[1:] != features[:-1]
-    return features[keep]
+    return features.compress(keep)
 
 
 @cache
@@ -142,8 +143,11 @@ def _salt(name: str) -> int:
 
 def _finish(hashes: NDArray[np.uint64], kind: int | Features, mix: np.uint64 = _MIX) -> Features:
     """Mix all 64 bits into the top 29, and put the kind in the three below them."""
-    mixed = (hashes ^ (hashes >> np.uint64(29))) * mix
-    features: Features = (mixed >> np.uint64(35)).astype(np.uint32) << np.uint32(3) | np.uint32(
-        kind
-    )
+    mixed = hashes >> _HALF_MIXED
+    mixed ^= hashes
+    mixed *= mix
+    mixed >>= _LOW_HALF
+    features = mixed.astype(np.uint32)
+    features &= _WITHOUT_KIND
+    features |= kind
     return features

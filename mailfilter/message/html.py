@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from mailfilter.message.markup import TAG_LIMIT, tamed
 from mailfilter.message.sheets import Cascade, Sheets
@@ -15,7 +15,7 @@ _TAGS_OF_PAGE = 50  # what starting the parser costs, counted as tags
 
 _NOT_DRAWN = frozenset((
     "head", "title", "style", "script", "template", "iframe", "noembed", "noframes", "datalist",
-    "x-select", "audio", "video", "canvas", "meter", "progress", "rp", "defs", "desc", "metadata",
+    "select", "audio", "video", "canvas", "meter", "progress", "rp", "defs", "desc", "metadata",
     "-comment",
 ))  # fmt: skip
 # These keep words apart, whereas any other element may stand inside a word.
@@ -54,7 +54,8 @@ class Page:
         page = tamed(html.encode(errors="replace"), self.tags_left)
         self.tags_left -= page.tags + page.copies + _TAGS_OF_PAGE
         self.ran_into_limit |= page.is_cut
-        tree = LexborHTMLParser(page.data)
+        # With events, the parser walks a whole <select> for each option.
+        tree = LexborHTMLParser(page.data, options=LexborDocumentOptions.WO_EVENTS)
         cascade: Cascade = {}
         if css := "\n".join(_as_rules(sheet) for sheet in tree.tags("style")):
             # Few copies are not worth counting.
@@ -112,9 +113,11 @@ class _Walk:
             inner = child.tag or ""
             if inner == "-text":
                 text = child.text_content or ""
-                if readable:
+                if text.isspace():  # most are the indentation of the source
+                    (texts if readable else page.hidden).append(" ")
+                elif readable:
                     texts.append(text)
-                    self._shown += not text.isspace()
+                    self._shown += 1
                 else:
                     page.hidden.append(text)
             elif inner in _NOT_DRAWN or (is_closed and inner != "summary"):

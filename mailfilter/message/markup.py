@@ -18,26 +18,24 @@ _PADDED_SIZE = 128 * 1024  # looking for padding in less would cost more than it
 _ATTRIBUTE = (
     rb"""[\s/]*+[^\s/>][^\s/>=]*+(?>[\s]*+=[\s]*+(?>"[^"]*+"|'[^']*+'|[^\s>]*+))?"""
 ).replace(rb"\s", rb" \t\r\n\f")  # HTML takes no vertical tab for a space
-_SHORT_END = rb"""[^>']{0,200}+(?<=[^=\s]")>"""  # that `>` cannot lie in a quoted value
 _CROWDED_TAG = re.compile(
-    rb"<(/?[A-Za-z][^\s/>]{0,99}+)(?!>|%b)(?>%b){%d}[^>]*+"
-    % (_SHORT_END, _ATTRIBUTE, _ATTRIBUTE_LIMIT)
+    rb"<(/?[A-Za-z][^\s/>]{0,99}+)(?!>)(?>%b){%d}[^>]*+" % (_ATTRIBUTE, _ATTRIBUTE_LIMIT)
 )
-# The parser walks a whole <select> for each option. Under an unknown name it is a plain element.
-_SELECT = re.compile(rb"(?i)<(/?)select(?=[\s>/])")
 # Each further one adds its attributes to the first.
 _ROOT = re.compile(rb"<(?=(?:html|body)[\s/])", re.IGNORECASE)
 _ROOT_LIMIT = 8
 
+_FORMATTING = rb"a|b|i|s|u|big|code|em|font|nobr|small|strike|strong|tt"
+_PLAIN_REST = (
+    rb"""(?>(?:[ \t\r\n]++[\w:-]++(?>="[^"]*+"|='[^']*+'|=[^\s<>"']++)?){0,20})[ \t\r\n]*+/?>"""
+)
 # A formatting tag may stay open, unless only text and a few plain inline tags lead to its end.
-_MAY_STAY_OPEN = re.compile(
-    rb"<(?=[abcefinstu])(%(names)b)(?=[\s/>])(?!%(rest)b"
-    rb"(?>(?:[^<]*+</?(?!\1[\s/>])(?:span|img|br|su[bp]|o:p|%(names)b)%(rest)b){0,20})[^<]*+</\1>)"
-    % {
-        b"names": rb"a|b|i|s|u|big|code|em|font|nobr|small|strike|strong|tt",
-        b"rest": rb"""(?>(?:[ \t\r\n]++[\w:-]++(?>="[^"<]*+"|='[^'<]*+'|=[^\s<>"']++)?){0,20})"""
-        rb"[ \t\r\n]*+/?>",
-    }
+_SOON_CLOSED = (
+    rb"%(rest)b(?>(?:[^<]*+</?(?!\1[\s/>])(?:span|img|br|su[bp]|o:p|%(names)b)%(rest)b){0,20})"
+    rb"[^<]*+</\1>" % {b"names": _FORMATTING, b"rest": _PLAIN_REST}
+)
+_COSTLY_TAG = re.compile(
+    rb"<(?=[abcefhinstu][^adp])(?:(%b)(?=[\s/>])(?!%b)|html|body)" % (_FORMATTING, _SOON_CLOSED)
 )
 _EACH_ATTRIBUTE = re.compile(_ATTRIBUTE)
 _ALL_ATTRIBUTES = re.compile(rb"(?>(?:%b)*)" % _ATTRIBUTE)
@@ -68,21 +66,24 @@ def tamed(data: bytes, most_tags: int) -> Tamed:
         if crowded and (again := _CROWDED_TAG.search(data)):  # a quote went with the attributes
             data = data[: again.start()]
     lower = data.lower()
-    end, copies = _within_copying(lower, tags, most_tags)
+    costly = list(_COSTLY_TAG.finditer(lower))
+    left_open = [tag for tag in costly if tag[1]]
+    end, copies = _within_copying(lower, left_open, tags, most_tags)
     data = data[:end]
-    if b"<select" in lower:
-        data = _SELECT.sub(rb"<\1x-select", data)
-    if len(data) > _HARMLESS_SIZE and len(roots := _ROOT.split(data)) > _ROOT_LIMIT:
+    if len(costly) - len(left_open) >= _ROOT_LIMIT:
+        roots = _ROOT.split(data)
         data = b"<x-".join([b"<".join(roots[:_ROOT_LIMIT]), *roots[_ROOT_LIMIT:]])
     return Tamed(data, tags, copies, is_cut or end < len(lower))
 
 
-def _within_copying(lower: bytes, tags: int, most_tags: int) -> tuple[int, int]:
+def _within_copying(
+    lower: bytes, left_open: list[re.Match[bytes]], tags: int, most_tags: int
+) -> tuple[int, int]:
     """How much of the page can be parsed, and the most that is copied then, counted as tags."""
     seen: Counter[bytes] = Counter()
     of_link = of_others = copies = 0  # a link closes the one before it
     tags_after, counted_from = tags, 0
-    for start in _MAY_STAY_OPEN.finditer(lower):
+    for start in left_open:
         tags_after -= lower.count(b"<", counted_from, start.start())
         counted_from = start.start()
         rest = _ALL_ATTRIBUTES.match(lower, start.end())

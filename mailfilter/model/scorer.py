@@ -54,7 +54,8 @@ def terms_of(features: Features, vocabulary: Vocabulary, text_only: bool) -> Ter
     if text_only:
         features = only_text(features)
     columns, is_found = vocabulary.find(features)
-    return Terms(features[is_found], columns[is_found], count_kinds(features))
+    (found,) = is_found.nonzero()
+    return Terms(features.take(found), columns.take(found), count_kinds(features))
 
 
 def pack(vocabulary: Vocabulary, weights: NDArray[np.float32], corrections: Records) -> bytes:
@@ -99,7 +100,7 @@ class Scorer:
         weights = self._weights.take(terms.columns, axis=0)
         sums = (strengths(terms.found) @ weights * unit_scale(terms.census)).tolist()
         margin, likeness, owed = (*sums, 0.0, 0.0)[:WEIGHTS_OF_FEATURE]  # format 1 has only one
-        known = count_kinds(terms.found[weights[:, 0] != 0])
+        known = count_kinds(terms.found.compress(weights[:, 0] != 0))
         return Weighing(margin, likeness, owed, terms.census, known)
 
     def uncorrected(self, weighing: Weighing) -> Score:

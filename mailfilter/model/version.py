@@ -6,7 +6,7 @@ from typing import Literal
 from mailfilter.config import Stages
 
 FORMAT = 2  # of a version's folder
-FEATURE_VERSION = 4  # of `message/`; models and cached features of another are rebuilt
+FEATURE_VERSION = 5  # of `message/`; models and cached features of another are rebuilt
 SERVED_FEATURES = (1, FEATURE_VERSION)  # 1 is near enough to serve until that is done
 STARTER = "starter"
 MOST_HAM = {"flag": 0.02, "reject": 0.002}  # an action that would hit more is held back

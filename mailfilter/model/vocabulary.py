@@ -34,7 +34,7 @@ class Vocabulary:
         columns = self.index.take(features >> np.uint32(33 - len(self.index).bit_length()))
         columns += self.features.take(columns) < features
         there = self.features.take(columns)
-        crowded = np.flatnonzero(there < features)
+        (crowded,) = (there < features).nonzero()
         if len(crowded):
             columns[crowded] = self.features.searchsorted(features.take(crowded))
             there[crowded] = self.features.take(columns[crowded])

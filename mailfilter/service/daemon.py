@@ -14,6 +14,7 @@ from mailfilter import __version__, config
 from mailfilter.drop.watcher import Watcher
 from mailfilter.errors import UserError
 from mailfilter.log import dropped_lines, fault, log, take_over_logging
+from mailfilter.memory import give_back_freed_memory, keep_one_heap
 from mailfilter.policy import held_back
 from mailfilter.service import DRAIN_SECONDS
 from mailfilter.service.live import Live
@@ -26,6 +27,7 @@ _TICK_SECONDS = 0.25
 
 def serve(path: Path | None, settings: config.Settings) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
+    keep_one_heap()
     take_over_logging()
     os.umask(0o077)
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
@@ -99,7 +101,7 @@ class Daemon:
         )
         _notify("READY=1")
         while True:
-            for chore in (self._pool.tend, self._refresh, self._today.save):
+            for chore in (self._pool.tend, self._refresh, self._today.save, give_back_freed_memory):
                 try:
                     chore()
                 except Exception as error:  # such as no memory to start a worker; mail goes on

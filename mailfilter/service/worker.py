@@ -21,7 +21,7 @@ from mailfilter import log
 from mailfilter.config import Settings
 from mailfilter.counters import Counters
 from mailfilter.intake import Intake
-from mailfilter.memory import give_back_freed_memory
+from mailfilter.memory import give_back_freed_memory, keep_one_heap
 from mailfilter.model.scorer import Scorer
 from mailfilter.service import BACKLOG, DRAIN_SECONDS
 from mailfilter.service.tls import server_context
@@ -123,6 +123,7 @@ class Worker:
 def main() -> None:
     listener, channel, counters, row = map(int, sys.argv[1:5])
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    keep_one_heap()
     log.take_over_logging()
     try:
         worker = Worker(socket.socket(fileno=channel), Counters(counters, row), sys.argv[5])
