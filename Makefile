@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
+INSTALL := $(BIN)/pip install --quiet --use-pep517 --disable-pip-version-check -c constraints.txt
 
 .PHONY: demo test lint benchmark
 

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import learning, proxy
+from benchmarks import journal, learning, proxy
 from benchmarks.bench import Bench
 
 PARTS = {
@@ -22,6 +22,7 @@ PARTS = {
         proxy.connections,
         proxy.hostile,
         proxy.long_run,
+        journal.journal,
         learning.mailboxes,
         learning.hook,
         learning.small_store,

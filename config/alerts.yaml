@@ -20,7 +20,7 @@ groups:
         expr: mailfilter_problem == 1 or increase(mailfilter_training_total{result="failed"}[1h]) > 0
         for: 10m
         annotations:
-          summary: a reload or a drop failed; run `mailfilter status`
+          summary: a reload, a drop or the journal failed; run `mailfilter status`
       - alert: MailfilterModelIsHeldBack
         expr: mailfilter_model_held_back > 0
         annotations:

@@ -12,18 +12,28 @@ upstream: 127.0.0.1:10026
 # ~/.local/share/mailfilter for anyone else. (restart)
 #state_dir: /var/lib/mailfilter
 
+# observe: add one header, X-Mailfilter-Observed, and change or refuse nothing. `mailfilter status`
+# and `mailfilter log` show what would have been done.
+mode: enforce
+
 thresholds:
   # From here the verdict is spam and X-Spam-Flag is added. Up to 1 - flag it is ham.
   flag: 0.9
   # From here a message is refused with 550. null: never.
   reject: 0.999
 
-# Thresholds for some recipients. The first rule that matches counts, and what it leaves out comes
-# from above. A message for several recipients gets the mildest of their thresholds.
+# Put before the subject of flagged mail, for people who cannot filter by header: "[SPAM]", with
+# the quotes. null: none.
+subject_tag: null
+
+# Thresholds and tags for some recipients. The first rule that matches counts, and what it leaves
+# out comes from above. A message for several recipients gets the mildest of their thresholds, and
+# a tag only if all have one.
 #   recipients:
 #     - match: "sales@*"
 #       flag: 0.99
 #       reject: null
+#       subject_tag: "[SPAM]"
 recipients: []
 
 # This mail may be flagged but is never rejected. Patterns ignore case and a +suffix.
@@ -34,6 +44,18 @@ never_reject:
   clients: []
   # A list here replaces these two.
   recipients: ["postmaster@*", "abuse@*"]
+
+# What `mailfilter log` shows and `mailfilter release` delivers.
+journal:
+  # How long entries and copies are kept. 0: nothing is kept of mail that passes, nor is it counted
+  # whose mail each recipient takes.
+  days: 30
+  # Whole copies. doubtful: of rejected, flagged and (once a model can flag) unsure mail. Or all,
+  # or none; without a copy, a rejected message cannot be released.
+  copies: doubtful
+  # For all copies. The oldest go first, but no rejected one under 7 days; 1 GB of the disk stays
+  # free. A message whose copy cannot be kept is flagged instead of rejected.
+  size: 2 GB
 
 # True behind a content_filter, where a rejection would become a bounce. Nothing is rejected.
 after_queue: false

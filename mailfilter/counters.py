@@ -12,7 +12,8 @@ from bisect import bisect_left
 from mailfilter.memory import memory_file
 
 ACTIONS = ("accept", "flag", "reject")
-ERRORS = ("upstream", "scoring")
+ERRORS = ("upstream", "scoring", "journal")
+JOURNAL_TROUBLES = ("slow", "full", "broken")
 HISTOGRAMS = {
     "probability": (0.001, 0.01, 0.1, 0.5, 0.9, 0.99, 0.999, float("inf")),
     "latency": (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30, float("inf")),
@@ -26,6 +27,7 @@ _NAMES = (
     "probes",  # transactions that `doctor` began
     "heartbeat",  # from here on, a row is cleared when its worker dies
     "wants snapshot",
+    *(f"journal {trouble}" for trouble in JOURNAL_TROUBLES),  # when it last was; 0 once it is over
     "connections",
 )
 _COLUMN = {name: column for column, name in enumerate(_NAMES)}
@@ -46,6 +48,15 @@ class Counters:
     def add(self, name: str, amount: float = 1) -> None:
         self._cells[self._own + _COLUMN[name]] += amount
 
+    def set(self, name: str, value: float) -> None:
+        self._cells[self._own + _COLUMN[name]] = value
+
+    def own(self, name: str) -> float:
+        return self._cells[self._own + _COLUMN[name]]
+
+    def highest(self, name: str) -> float:
+        return max(self._cells[_COLUMN[name] :: _ROW])
+
     def observe(self, name: str, value: float) -> None:
         ends = HISTOGRAMS[name]
         self.add(f"{name} {ends[bisect_left(ends, value)]}")
@@ -61,14 +72,14 @@ class Counters:
         return sum(self._cells[column::_ROW])
 
     def beat(self) -> None:
-        self._cells[self._own + _COLUMN["heartbeat"]] = time.monotonic()
+        self.set("heartbeat", time.monotonic())
 
     def last_beat(self, row: int) -> float:
         """When that worker last ran, or 0 if it has not started yet."""
         return self._cells[row * _ROW + _COLUMN["heartbeat"]]
 
     def ask_for_snapshot(self) -> None:
-        self._cells[self._own + _COLUMN["wants snapshot"]] = 1
+        self.set("wants snapshot", 1)
 
     def take_wish_for_snapshot(self, row: int) -> bool:
         cell = row * _ROW + _COLUMN["wants snapshot"]

@@ -57,6 +57,28 @@ class State:
     def today(self) -> Path:
         return self.root / "today.json"
 
+    @property
+    def rules(self) -> Path:
+        return self.root / "rules.json"
+
+    @property
+    def published_rules(self) -> Path:
+        return self.models / "rules.json"
+
+    @property
+    def people(self) -> Path:
+        """What the examples say about people."""
+        return self.models / "people.bin"
+
+    @property
+    def sightings(self) -> Path:
+        """What mail that passed has shown about them."""
+        return self.root / "senders" / "senders.db"
+
+    @property
+    def journal(self) -> Path:
+        return self.root / "journal"
+
     def create(self) -> None:
         """Make what is missing, private. What exists keeps the permissions that it was given."""
         self.root.mkdir(0o700, parents=True, exist_ok=True)

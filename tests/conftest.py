@@ -10,6 +10,7 @@ from hypothesis import settings
 
 from tests.support.dovecot import Dovecot
 from tests.support.mail import mailbox
+from tests.support.names import NameServer
 from tests.support.postfix import MASTER, Postfix
 from tests.support.site import Site
 from tests.support.wire import Recorder
@@ -77,6 +78,12 @@ def recorder():
 def root():
     if os.geteuid():
         pytest.skip("needs root")
+
+
+@pytest.fixture
+def name_server(root):
+    with NameServer({}) as server:
+        yield server
 
 
 @pytest.fixture

@@ -12,7 +12,9 @@ from mailfilter.errors import SettingsError
 from mailfilter.label import LABELS
 from mailfilter.model.score import Score
 from mailfilter.model.version import Version
-from mailfilter.policy import Envelope, decide
+from mailfilter.policy import Envelope
+from mailfilter.policy.decision import mildest
+from mailfilter.policy.thresholds import decide, settings_for
 from mailfilter.state import shipped
 
 
@@ -102,7 +104,9 @@ def decision(
     score = Score(math.log(probability / (1 - probability)), at_most, corrected)
     examples = dict.fromkeys(LABELS, {"starter": 0, "learning": 30, "trained": 300}[stage])
     model = Version("id", 0, examples, examples, 0, None, unsafe=dict.fromkeys(unsafe, 0.06))
-    return decide(score, model, Envelope(**envelope), settings)
+    envelope = Envelope(**envelope)
+    each = [settings_for(recipient, settings) for recipient in envelope.recipients or [""]]
+    return mildest(decide(score, model, own, envelope, settings) for own in each)
 
 
 def test_an_action_that_is_held_back_gives_way_to_a_milder_one(load):

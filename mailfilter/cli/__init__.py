@@ -20,15 +20,20 @@ COMMANDS = {
     "doctor": "check the set-up, and say how to fix what is wrong",
     "serve": "run the daemon: proxy, drop folder and hot reload",
     "status": "show the daemon, the model, the examples and what is waiting",
+    "log": "search the journal of recent mail",
+    "release": "deliver a rejected message after all, and learn it as ham",
+    "allow": "accept a sender's mail, unless it is forged",
+    "block": "reject a sender's mail",
+    "rules": "list the rules that allow and block have made, or remove one",
     "learn": "learn from mailboxes, and return once the new model is live",
     "forget": "remove messages from the examples, for good",
     "history": "list the batches that were learned",
-    "undo": "take a batch back",
+    "undo": "take back a batch, or all that one user has taught",
     "score": "give a verdict for each message",
     "explain": "show the clues behind one verdict",
     "evaluate": "measure error rates on held-out mail",
     "export": "write the examples out as mailboxes",
-    "backup": "copy the examples and their history into one file",
+    "backup": "copy the examples, their history and the rules into one file",
 }
 _CONFIG_HELP = "settings file (default: $MAILFILTER_CONFIG, else /etc/mailfilter/mailfilter.yaml)"
 

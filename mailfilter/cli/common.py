@@ -1,14 +1,11 @@
-"""What several commands need: the settings, the model, and labelled paths as arguments."""
+"""What the commands that read mail need: the model, and labelled paths as arguments."""
 
 import argparse
 import os
-import sys
-import time
 from pathlib import Path
 
 from mailfilter import config
-from mailfilter.config import loading
-from mailfilter.errors import printable
+from mailfilter.cli.basics import warn
 from mailfilter.label import Label
 from mailfilter.mailboxes.labels import label_of
 from mailfilter.mailboxes.stores import is_bookkeeping, is_trashed_in_maildir
@@ -16,23 +13,11 @@ from mailfilter.operations.model import LiveModel, live_model
 from mailfilter.training.receipt import Input
 
 
-def settings_of(args: argparse.Namespace) -> config.Settings:
-    return loading.load(loading.locate(args.config))
-
-
-def warn(text: str) -> None:
-    print(f"mailfilter: {printable(text)}", file=sys.stderr)
-
-
 def model_to_use(settings: config.Settings) -> LiveModel:
     model = live_model(settings)
     if model.problem:
         warn(f"{model.problem}; using model {model.id}")
     return model
-
-
-def when(seconds: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
 
 
 class _Labelled(argparse.Action):
@@ -83,7 +68,7 @@ def add_labelled_paths(parser: argparse.ArgumentParser) -> None:
             nargs="+",
             type=Path,
             metavar="PATH",
-            help=f"mailboxes, folders or messages that are {label}; may be repeated",
+            help=f"mailboxes, folders, messages or journal ids that are {label}; may be repeated",
         )
     parser.add_argument(
         "paths",

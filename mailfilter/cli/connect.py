@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from mailfilter.cli import doctor
-from mailfilter.cli.common import warn
+from mailfilter.cli.basics import warn
 from mailfilter.cli.init import PLACEMENT_HELP
 from mailfilter.config import loading
 from mailfilter.errors import UserError, printable

@@ -5,7 +5,8 @@ import dataclasses
 import json
 from pathlib import Path
 
-from mailfilter.cli.common import add_labelled_paths, settings_of, warn
+from mailfilter.cli.basics import settings_of, warn
+from mailfilter.cli.common import add_labelled_paths
 from mailfilter.cli.progress import progress_bar
 from mailfilter.mailboxes import require_paths
 from mailfilter.state import write_private

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from mailfilter.cli.common import settings_of
+from mailfilter.cli.basics import settings_of
 from mailfilter.cli.progress import progress_bar
 from mailfilter.operations.copying import export
 

@@ -3,14 +3,18 @@
 import argparse
 from pathlib import Path
 
-from mailfilter.cli.common import settings_of
+from mailfilter.cli.basics import settings_of
 from mailfilter.cli.learn import teach_and_report
 from mailfilter.training.receipt import Input
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "paths", nargs="+", type=Path, metavar="PATH", help="a mailbox, folder or message"
+        "paths",
+        nargs="+",
+        type=Path,
+        metavar="PATH",
+        help="a mailbox, folder, message or journal id",
     )
 
 

@@ -3,13 +3,14 @@
 import argparse
 import json
 
-from mailfilter.cli.common import settings_of, when
+from mailfilter.cli.basics import settings_of, when
 from mailfilter.errors import printable
 from mailfilter.examples.batches import Batch
 from mailfilter.operations.status import history
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--user", metavar="NAME", help="only what this user has taught")
     parser.add_argument("--json", action="store_true", help="one JSON object a line")
 
 
@@ -21,9 +22,9 @@ def describe(batch: Batch) -> str:
 
 
 def run(args: argparse.Namespace) -> int:
-    batches = history(settings_of(args))
+    batches = history(settings_of(args), args.user)
     for batch in batches:
         print(json.dumps(batch._asdict()) if args.json else describe(batch))
     if not batches and not args.json:
-        print("Nothing has been learned yet.")
+        print("That user has taught nothing." if args.user else "Nothing has been learned yet.")
     return 0

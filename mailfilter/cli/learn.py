@@ -1,18 +1,17 @@
 """`mailfilter learn`: what a drop does, from the shell."""
 
 import argparse
-import os
-import pwd
 
-from mailfilter.cli.common import add_labelled_paths, model_to_use, settings_of, warn
+from mailfilter.cli.basics import person, settings_of, warn
+from mailfilter.cli.common import add_labelled_paths, model_to_use
 from mailfilter.cli.progress import progress_bar
 from mailfilter.config import Settings
 from mailfilter.config.loading import command_line
 from mailfilter.errors import UserError
-from mailfilter.mailboxes import require_paths
 from mailfilter.operations.teaching import teach
 from mailfilter.policy import danger
 from mailfilter.training.receipt import Input
+from mailfilter.training.sources import require_sources
 
 _FEW_REFUSED = 5
 
@@ -33,9 +32,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def teach_and_report(settings: Settings, inputs: list[Input], force: bool = False) -> int:
-    require_paths([given.path for given in inputs])
+    require_sources(settings, [given.path for given in inputs], inputs[0].kind == "learn")
     with progress_bar() as progress:
-        receipts = teach(settings, inputs, f"shell:{_user()}", progress, force)
+        receipts = teach(settings, inputs, person(), progress, force)
     refused = [receipt for receipt in receipts if receipt.remedy == "force"]
     if len(refused) > _FEW_REFUSED:  # forcing them one by one would make a correction of each
         warn(
@@ -50,13 +49,6 @@ def teach_and_report(settings: Settings, inputs: list[Input], force: bool = Fals
     if not all(receipt.failure for receipt in receipts):
         announce_model(settings)
     return int(any(receipt.failure for receipt in receipts))
-
-
-def _user() -> str:
-    try:
-        return os.environ.get("SUDO_USER") or pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:
-        return str(os.getuid())
 
 
 def announce_model(settings: Settings) -> None:

@@ -5,12 +5,14 @@ import json
 import sys
 from pathlib import Path
 
-from mailfilter.cli.common import model_to_use, settings_of, warn
+from mailfilter.cli.basics import settings_of, warn
+from mailfilter.cli.common import model_to_use
 from mailfilter.cli.progress import progress_bar
 from mailfilter.errors import printable
-from mailfilter.mailboxes import Skipped, require_paths
+from mailfilter.mailboxes import Skipped
 from mailfilter.operations.scoring import score
 from mailfilter.policy import Decision
+from mailfilter.training.sources import require_sources
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,14 +21,14 @@ def arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         type=Path,
         metavar="PATH",
-        help="a mailbox, folder or message; - is stdin",
+        help="a mailbox, folder, message or journal id; - is stdin",
     )
     parser.add_argument("--json", action="store_true", help="one JSON object a line")
 
 
 def run(args: argparse.Namespace) -> int:
     settings = settings_of(args)
-    require_paths(args.paths)
+    require_sources(settings, args.paths)
     model = model_to_use(settings)
     if model.stage == "starter" and not args.json:
         warn(f"{settings.state_dir} is at stage starter, so every verdict is unsure")

@@ -5,12 +5,13 @@ import dataclasses
 import json
 from collections.abc import Iterator
 
-from mailfilter.cli.common import settings_of, when
+from mailfilter.cli.basics import settings_of, when
 from mailfilter.cli.history import describe
 from mailfilter.errors import printable
-from mailfilter.operations.status import Status, status
+from mailfilter.operations.status import OBSERVED_DAYS, Status, status
 
 _LISTED = 5
+_ACTIONS = "{accept} accepted, {flag} flagged, {reject} rejected"
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -60,13 +61,42 @@ def _sections(now: Status) -> Iterator[tuple[str, list[str]]]:
         f"{action} at {at.threshold} catches {at}" for action, at in (model.held_out or {}).items()
     ]
     yield "Held out", rates
-    yield "Today", ["{accept} accepted, {flag} flagged, {reject} rejected".format(**now.today)]
+    if now.mode == "observe":
+        yield "Mode", ["observe: all mail passes unchanged; below is what would have been done"]
+    yield "Today", [_ACTIONS.format(**now.today)]
+    yield "Observed", _observed(now)
+    yield "Journal", _journal(now)
     if now.drop:
         held = f"done/ holds {now.done.inputs} inputs, {now.done.bytes / 2**20:.1f} MB"
         yield "Drop folder", [now.drop, held]
     yield "Waiting", _some(now.waiting)
     yield "Failed", _some([f"{drop.path}: {drop.cause}" for drop in now.failed])
     yield "Batches", [describe(batch).lstrip() for batch in now.batches]
+
+
+def _observed(now: Status) -> list[str]:
+    if not (seen := now.observed):
+        return []
+    lines = [f"in {OBSERVED_DAYS} days: {_ACTIONS.format(**seen.actions)}"]
+    if not seen.other_flagged:
+        return [*lines, "none had another filter's flag; that filter must run before this one"]
+    return [
+        *lines,
+        f"the other filter flagged {seen.other_flagged}; we disagree on "
+        f"{seen.only_we + seen.only_other} (mailfilter log --disagree)",
+        f"{seen.only_we} only we would have caught, and {seen.only_other} only the other filter",
+    ]
+
+
+def _journal(now: Status) -> list[str]:
+    journal = now.journal
+    if not journal.days:
+        return ["off"]
+    copies = f"{journal.copy_bytes / 2**20:,.1f} of {journal.size / 2**20:,.0f} MB"
+    lines = [f"keeps {journal.days} days; copies take {copies}"]
+    if journal.errors:
+        lines.append(f"{journal.errors} writes have failed since the daemon started")
+    return lines
 
 
 def _some(lines: list[str]) -> list[str]:

@@ -100,7 +100,7 @@ def _section(
             "with a space after the colon",
         )
     found: dict[str, Any] = {}
-    # Rules for recipients come last, because they inherit the general thresholds.
+    # Rules for recipients come last, because they inherit the general settings.
     for key, value in sorted(node.value, key=lambda pair: pair[0].value == "recipients"):
         name = key.value if isinstance(key, yaml.ScalarNode) else "?"
         if name not in keys:
@@ -108,8 +108,10 @@ def _section(
         if name in found:
             raise _Mistake(key, f"{prefix}{name} is given twice; keep one")
         about = keys[name].metadata
-        general = found.get("thresholds", Settings.thresholds)
-        defaults = dataclasses.asdict(general) if about["read"] is RecipientRule else {}
+        defaults = {}
+        if about["read"] is RecipientRule:
+            general = dataclasses.asdict(found.get("thresholds", Settings.thresholds))
+            defaults = general | {"subject_tag": found.get("subject_tag")}
         if about["many"]:
             found[name] = tuple(
                 _value(about, item, prefix + name, base, defaults) for item in _items(value)

@@ -43,11 +43,12 @@ class Thresholds:
 
 @dataclass(frozen=True)
 class RecipientRule:
-    """A threshold that a rule leaves out is filled in from `thresholds` when the file is read."""
+    """What a rule leaves out is filled in from the general settings when the file is read."""
 
     match: str = setting(values.mail_pattern)
     flag: float = setting(values.threshold)
     reject: float | None = setting(values.threshold, nullable=True)
+    subject_tag: str | None = setting(values.subject_tag, nullable=True)
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,17 @@ class NeverReject:
     recipients: tuple[str, ...] = setting(
         values.mail_pattern, ("postmaster@*", "abuse@*"), many=True
     )
+
+
+@dataclass(frozen=True)
+class Journal:
+    days: int = setting(values.count(0), 30)
+    copies: str = setting(values.one_of("doubtful", "all", "none"), "doubtful")
+    size: int = setting(values.size, 2 * 2**30)
+
+    @property
+    def keeps_copies(self) -> bool:
+        return self.days > 0 and self.copies != "none"
 
 
 @dataclass(frozen=True)
@@ -86,9 +98,12 @@ class Settings:
     listen: Address = setting(values.address, Address("127.0.0.1", 10025), restart=True)
     upstream: Address = setting(values.address, Address("127.0.0.1", 10026))
     state_dir: Path = setting(values.path, _default_state_dir, restart=True)
+    mode: str = setting(values.one_of("enforce", "observe"), "enforce")
     thresholds: Thresholds = setting(Thresholds, Thresholds())
+    subject_tag: str | None = setting(values.subject_tag, None, nullable=True)
     recipients: tuple[RecipientRule, ...] = setting(RecipientRule, (), many=True)
     never_reject: NeverReject = setting(NeverReject, NeverReject())
+    journal: Journal = setting(Journal, Journal())
     after_queue: bool = setting(values.switch, False)
     trusted_peers: tuple[Network, ...] = setting(
         values.network, (values.network("127.0.0.0/8"), values.network("::1/128")), many=True
@@ -102,3 +117,7 @@ class Settings:
     limits: Limits = setting(Limits, Limits())
     workers: int | None = setting(values.workers, None, restart=True)
     metrics: Address | None = setting(values.address, None, nullable=True, restart=True)
+
+    @property
+    def only_observes(self) -> bool:
+        return self.mode == "observe"

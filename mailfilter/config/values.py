@@ -72,6 +72,21 @@ def switch(text: str) -> bool:
     return text.lower() in ("true", "yes", "on")
 
 
+def one_of(*words: str) -> Callable[[str], str]:
+    def read(text: str) -> str:
+        if text.lower() not in words:
+            raise ValueError(f"write {', '.join(words[:-1])} or {words[-1]}")
+        return text.lower()
+
+    return read
+
+
+def subject_tag(text: str) -> str:
+    if not 0 < len(text) <= 40 or not text.isprintable() or "=?" in text:
+        raise ValueError('write up to 40 characters in quotes, such as "[SPAM]"')
+    return " ".join(text.split())
+
+
 def path(text: str) -> Path:
     if not text or "\0" in text or text.startswith("$"):
         raise ValueError("write a path, without variables")

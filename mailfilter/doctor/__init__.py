@@ -23,6 +23,7 @@ def examine(settings_file: Path | None) -> Iterator[Finding]:
         partial(files.permissions, settings_file=settings_file),
         files.examples,
         files.model,
+        files.journal,
         files.certificate,
         files.daemon,
         mta.upstream,

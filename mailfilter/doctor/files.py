@@ -12,9 +12,11 @@ from mailfilter.config import Settings
 from mailfilter.config.loading import command_line
 from mailfilter.doctor.finding import Finding
 from mailfilter.errors import UserError
+from mailfilter.journal import health
 from mailfilter.model import store
 from mailfilter.policy import danger, held_back
 from mailfilter.processes import may
+from mailfilter.senders import rules
 from mailfilter.service.control import ask_daemon
 from mailfilter.service.tls import read_pem, server_context
 from mailfilter.state import State
@@ -46,7 +48,7 @@ def permissions(settings: Settings, settings_file: Path | None) -> Iterator[Find
         )
         return
     root, failures = shlex.quote(str(state.root)), []
-    written = [state.root, state.database, *state.folders]
+    written = [state.root, state.database, state.sightings, state.journal, *state.folders]
     if closed := [path for path in written if path.exists() and not may(owner, "-w", path)]:
         failures.append(
             (
@@ -118,6 +120,24 @@ def examples(settings: Settings) -> Iterator[Finding]:
         yield Finding("ok", "examples", "the database is whole")
 
 
+def journal(settings: Settings) -> Iterator[Finding]:
+    state = State(settings.state_dir)
+    if problem := health.look_at(state, settings.journal, thorough=True).problem:
+        cause, _, fix = problem.partition("; ")
+        yield Finding("FAIL", "journal", cause, fix)
+    elif not settings.journal.keeps_copies:
+        yield Finding("note", "journal", "it keeps no copies, so rejected mail cannot be released")
+    else:
+        yield Finding("ok", "journal", f"it keeps {settings.journal.days} days of mail")
+    try:
+        rules.load(state, settings.training)
+    except UserError as error:
+        cause, _, fix = str(error).partition("; ")
+        yield Finding("FAIL", "rules", cause, fix)
+    if settings.only_observes:
+        yield Finding("note", "mode", "observe, so nothing is flagged or rejected")
+
+
 def daemon(settings: Settings) -> Iterator[Finding]:
     report = ask_daemon(State(settings.state_dir))
     if report is None:
@@ -126,7 +146,12 @@ def daemon(settings: Settings) -> Iterator[Finding]:
         )
     elif report["problems"]:
         yield from (
-            Finding("FAIL", "daemon", text, "mend that, then: sudo systemctl restart mailfilter")
+            Finding(
+                "FAIL",
+                "daemon",
+                text,
+                "mend that; if this stays: sudo systemctl restart mailfilter",
+            )
             for text in report["problems"]
         )
     else:

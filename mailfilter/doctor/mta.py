@@ -12,7 +12,7 @@ from mailfilter.mta import program, run
 from mailfilter.mta.placements import placement_of, takes_outsiders
 from mailfilter.upstream.client import UNAVAILABLE, Client, Endpoint, parse_ip
 from mailfilter.upstream.connection import UpstreamError
-from mailfilter.upstream.gate import GREETING_SECONDS, Refused, SpeaksLmtp, Upstream
+from mailfilter.upstream.gate import ANY_FILTER, GREETING_SECONDS, Refused, SpeaksLmtp, Upstream
 
 # Reserved for documentation (RFC 5737 and RFC 2606). They are only named, never contacted.
 _OUTSIDER, _ELSEWHERE = Endpoint(parse_ip("203.0.113.77"), 25025), "example.com"
@@ -25,7 +25,7 @@ def upstream(settings: Settings) -> Iterator[Finding]:
 
 
 async def _probe(settings: Settings) -> list[Finding]:
-    mta = Upstream(settings, " ESMTP mailfilter ")
+    mta = Upstream(settings, ANY_FILTER)
     lines = command_line("init", "--print", "--placement", placement_of(settings))
     connect = f"`sudo {command_line('connect')}` sets Postfix up, and `{lines}` shows the lines"
     try:

@@ -13,7 +13,7 @@ from mailfilter.mta.losses import losses, remedy, size_limit, unlistable
 from mailfilter.mta.placements import Placement, takes_outsiders
 from mailfilter.mta.postfix import Postfix
 from mailfilter.mta.record import Record
-from mailfilter.policy import may_reject
+from mailfilter.policy.thresholds import may_reject
 
 _HOW = {
     "before-queue": "it hands mail to us before its queue, and its milters see the real client",

@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 from mailfilter.examples import Database, drops
+from mailfilter.examples.database import transaction
 from mailfilter.log import log
 from mailfilter.state import State, replace_file
 from mailfilter.training.receipt import Receipt
@@ -39,6 +40,25 @@ def file_away(db: Database, state: State, drop: drops.Drop, receipt: Receipt) ->
         log("drop_failed", file=target, cause=receipt.problem(target))
     else:
         log("drop_done", file=target, batch=receipt.batch, result=receipt.summary())
+
+
+def file_refused_moves(
+    db: Database, state: State, moves: list[drops.Drop], receipt: Receipt
+) -> None:
+    """In one folder with one receipt, as if a user's move had been a dropped mailbox."""
+    name = f"moves-of-{receipt.input.mover or 'a-user'}"
+    folder = _free_name(state.failed, name)
+    folder.mkdir(0o700)
+    whole = moves[0]._replace(
+        path=folder,
+        origin=state.drop / str(receipt.input.intent) / name,
+        size=sum(drop.size for drop in moves),
+    )
+    file_away(db, state, whole, receipt)
+    with transaction(db):
+        for drop in moves:
+            drop.path.rename(folder / drop.path.name)
+            drops.strike(db, state, drop.path)
 
 
 def _move(

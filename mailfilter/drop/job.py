@@ -16,7 +16,7 @@ from pathlib import Path
 
 from mailfilter.config import Settings
 from mailfilter.drop import folder
-from mailfilter.drop.filing import file_away
+from mailfilter.drop.filing import file_away, file_refused_moves
 from mailfilter.errors import UserError, printable
 from mailfilter.examples import Database, DatabaseError, batches, database, drops
 from mailfilter.examples.drops import Drop
@@ -72,8 +72,13 @@ def _intent(state: State, origin: Path) -> Intent:
 def _teacher(state: State, origin: Path) -> str:
     if origin.parent != state.moves:
         return "drop"
+    user = _mover(state, origin)
+    return f"{batches.MOVER}:{user}" if user else batches.MOVER
+
+
+def _mover(state: State, origin: Path) -> str | None:
     named = _USER_OF_MOVE.fullmatch(origin.name)
-    return f"imap:{printable(named[1])}" if named else "imap"
+    return printable(named[1]) if named and origin.parent == state.moves else None
 
 
 def _batch_key(state: State, drop: Drop, settings: Settings) -> object:
@@ -109,6 +114,7 @@ def _receipts(db: Database, state: State, group: list[Drop], settings: Settings)
             drop.path,
             _intent(state, drop.origin),
             dropped=True,
+            mover=_mover(state, drop.origin),
             place=drop.place,
             stalled_at=drop.last_example,
         )
@@ -131,14 +137,18 @@ def _receipts(db: Database, state: State, group: list[Drop], settings: Settings)
 
 
 def _file_all(db: Database, state: State, results: list[tuple[Drop, Receipt]]) -> None:
-    stuck = None
+    stuck, refused_moves = None, defaultdict(list)
     for drop, receipt in results:
+        if drop.path.parent == state.moves and receipt.remedy == "force":
+            refused_moves[receipt.input.mover, receipt.input.intent].append((drop, receipt))
         # One that was replaced meanwhile stays for the next round; growth is noticed later.
-        if folder.is_same_input(drop, folder.extent(drop.path)):
+        elif folder.is_same_input(drop, folder.extent(drop.path)):
             try:
                 file_away(db, state, drop, receipt)
             except OSError as error:
                 stuck = error
+    for moves in refused_moves.values():
+        file_refused_moves(db, state, [drop for drop, _ in moves], moves[0][1])
     if stuck:
         raise stuck
 

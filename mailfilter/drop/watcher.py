@@ -143,6 +143,7 @@ class Watcher:
         inputs = (
             self._settings().stages,
             self._problems.get("model"),
+            self._problems.get("people"),
             [p.exists() and p.stat().st_mtime_ns for p in files],
         )
         if inputs == self._checked:

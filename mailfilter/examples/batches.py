@@ -9,6 +9,7 @@ from mailfilter.examples.database import as_stored, transaction
 from mailfilter.state import State
 
 Kind = Literal["learn", "forget"]
+MOVER = "imap"  # as a teacher, a colon and the login follow
 MOST_TAUGHT_SINGLY = 5  # a person has looked at each message of a batch this small
 
 
@@ -21,6 +22,10 @@ class Batch(NamedTuple):
     undone: bool
     teacher: str
     singly: bool
+
+    def is_by(self, user: str) -> bool:
+        """`carol` is both `imap:carol` and `shell:carol`."""
+        return user.lower() in (self.teacher.lower(), self.teacher.lower().partition(":")[2])
 
 
 def newest_first(db: Database, limit: int = -1) -> list[Batch]:
@@ -38,6 +43,17 @@ def were_taught(state: State) -> bool:
 
 def is_undone(db: Database, batch: int) -> bool:
     return bool(db.execute("SELECT 1 FROM batches WHERE id = ? AND undone", (batch,)).fetchone())
+
+
+def earlier_moves(db: Database, batch: int, seconds: float) -> list[int]:
+    """If it is a move of many messages: the batches that its user has moved just before."""
+    query = f"""
+        SELECT other.id FROM batches AS own JOIN batches AS other USING (teacher)
+        WHERE own.id = :batch AND other.id != own.id AND teacher LIKE '{MOVER}%'
+        AND other.time > own.time - :seconds AND NOT other.undone
+        AND (SELECT count(*) FROM teachings WHERE batch = :batch) > {MOST_TAUGHT_SINGLY}
+    """
+    return [number for (number,) in db.execute(query, {"batch": batch, "seconds": seconds})]
 
 
 def start(db: Database, kind: Kind, teacher: str) -> int:
@@ -74,8 +90,24 @@ def undo(db: Database, number: int | None) -> Batch:
             f"batch {batch.id} was a forget, which cannot be undone; learn those messages again, "
             "or name an earlier batch: mailfilter undo NUMBER"
         )
-    with transaction(db):
-        taught = db.execute("SELECT example FROM teachings WHERE batch = ?", (batch.id,))
-        labels.retract(db, batch.id, [example for (example,) in taught])
-        db.execute("UPDATE batches SET undone = 1 WHERE id = ?", (batch.id,))
+    _take_back(db, [batch])
     return batch
+
+
+def undo_user(db: Database, user: str) -> list[Batch]:
+    """Take back all that a user has taught. Return those batches, oldest first."""
+    standing = [each for each in newest_first(db) if not each.undone and each.kind == "learn"]
+    theirs = [batch for batch in standing if user and batch.is_by(user)][::-1]
+    if not theirs:
+        teachers = ", ".join(sorted({batch.teacher for batch in standing if batch.teacher}))
+        raise UserError(f"{user} has no batch left to undo; the teachers are: {teachers or 'none'}")
+    _take_back(db, theirs)
+    return theirs
+
+
+def _take_back(db: Database, batches: list[Batch]) -> None:
+    with transaction(db):
+        for batch in batches:
+            taught = db.execute("SELECT example FROM teachings WHERE batch = ?", (batch.id,))
+            labels.retract(db, batch.id, [example for (example,) in taught])
+            db.execute("UPDATE batches SET undone = 1 WHERE id = ?", (batch.id,))

@@ -1,21 +1,23 @@
 """Which label each example has, and who gave it. The teaching with the last place holds."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from mailfilter.examples import Database
 from mailfilter.label import Label
 
 _LAST_FIRST = "ORDER BY place DESC, batch DESC LIMIT 1"
+_GIVEN = "(SELECT value FROM json_each(:batches))"
 _LABEL_WITHOUT_BATCH = (
-    f"(SELECT label FROM teachings WHERE example = id AND batch != :batch {_LAST_FIRST})"
+    f"(SELECT label FROM teachings WHERE example = id AND batch NOT IN {_GIVEN} {_LAST_FIRST})"
 )
 # A correction stays one when its whole folder is learned again; only the other label ends it.
-_TAUGHT_SINGLY = """
+_TAUGHT_SINGLY = f"""
     SELECT example FROM batches JOIN teachings AS own ON own.batch = batches.id
-    WHERE singly AND own.batch IS NOT :batch AND NOT EXISTS (
+    WHERE singly AND own.batch NOT IN {_GIVEN} AND NOT EXISTS (
         SELECT 1 FROM teachings WHERE example = own.example AND label != own.label
-        AND batch IS NOT :batch AND (place, batch) > (own.place, own.batch)
+        AND batch NOT IN {_GIVEN} AND (place, batch) > (own.place, own.batch)
     )
 """
 
@@ -33,23 +35,23 @@ def counts(db: Database, mail_only: bool = False) -> dict[str, int]:
     return {"ham": 0, "spam": 0} | dict(db.execute(query, (mail_only,)))
 
 
-def labelled(db: Database, without_batch: int | None = None) -> Iterator[Labelled]:
-    """All examples by identity; or as they would be if one batch had not been taught."""
+def labelled(db: Database, without: Sequence[int] = ()) -> Iterator[Labelled]:
+    """All examples by identity; or as they would be if those batches had not been taught."""
     query = (
-        f"SELECT id, identity, {_LABEL_WITHOUT_BATCH if without_batch else 'label'} AS holding, "
+        f"SELECT id, identity, {_LABEL_WITHOUT_BATCH if without else 'label'} AS holding, "
         f"is_mail, id IN ({_TAUGHT_SINGLY}) FROM examples "
         "WHERE holding IS NOT NULL ORDER BY identity"
     )
-    return map(Labelled._make, db.execute(query, {"batch": without_batch}))
+    return map(Labelled._make, db.execute(query, {"batches": json.dumps(without)}))
 
 
-def changed_by(db: Database, batch: int) -> list[tuple[int, Label]]:
-    """The examples that the batch has added or relabelled."""
+def changed_by(db: Database, batches: Sequence[int]) -> list[tuple[int, Label]]:
+    """The examples that these batches have added or relabelled."""
     query = (
         "SELECT id, label FROM examples WHERE id IN (SELECT example FROM teachings "
-        f"WHERE batch = :batch) AND label IS NOT {_LABEL_WITHOUT_BATCH}"
+        f"WHERE batch IN {_GIVEN}) AND label IS NOT {_LABEL_WITHOUT_BATCH}"
     )
-    return db.execute(query, {"batch": batch}).fetchall()
+    return db.execute(query, {"batches": json.dumps(batches)}).fetchall()
 
 
 def take_place(db: Database) -> int:

@@ -64,6 +64,19 @@ _PLACES_AND_TEACHERS = """
     ALTER TABLE batches ADD singly INTEGER NOT NULL DEFAULT 0;
 """
 
+_FACTS = """
+    CREATE TABLE facts (                -- what a teaching showed about people
+        example INTEGER NOT NULL,
+        batch INTEGER NOT NULL,
+        place INTEGER NOT NULL,
+        key INTEGER NOT NULL,
+        time INTEGER NOT NULL,
+        is_junked INTEGER,
+        PRIMARY KEY (example, batch, key),
+        FOREIGN KEY (example, batch) REFERENCES teachings ON DELETE CASCADE
+    ) WITHOUT ROWID;
+"""
+
 
 def _to_version_1(db: Database) -> None:
     _run(db, _FIRST_SCHEMA)
@@ -78,7 +91,11 @@ def _to_version_2(db: Database) -> None:
         renewing.renew_identities(db)
 
 
-STEPS = (_to_version_1, _to_version_2)
+def _to_version_3(db: Database) -> None:
+    _run(db, _FACTS)
+
+
+STEPS = (_to_version_1, _to_version_2, _to_version_3)
 VERSION = len(STEPS)
 
 

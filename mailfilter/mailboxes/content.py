@@ -12,7 +12,8 @@ from typing import IO
 
 from mailfilter.mailboxes import foreign, mbox, streams, table
 from mailfilter.mailboxes.items import Found, Item, Skipped, Unreadable
-from mailfilter.mailboxes.labels import LABEL_OF_ROLE, Role, decoded, role_of, within
+from mailfilter.mailboxes.labels import LABEL_OF_ROLE, Role, decoded, is_sent, role_of, within
+from mailfilter.mailboxes.special_use import Use
 from mailfilter.mailboxes.stores import (
     DELETED,
     MAILDIR_FOLDERS,
@@ -69,17 +70,19 @@ class Place:
     folder: str = ""
     role: Role | None = None
     folder_role: Role | None = None  # without what its own name says
+    is_sent: bool = False
     nesting: int = 0
 
-    def enter(self, name: str, marked: Role | None = None) -> "Place":
-        """`marked` is the role that its store gives it."""
-        role = within(self.role, marked or role_of(name))
+    def enter(self, name: str, marked: Use | None = None) -> "Place":
+        """`marked` is the use that its store gives it."""
+        role = within(self.role, None if marked == "sent" else marked or role_of(name))
         return replace(
             self,
             source=f"{self.source}/{name}" if self.name else self.source,
             name=name,
             folder=self.name,
             role=role,
+            is_sent=self.is_sent or marked == "sent" or is_sent(name),
             # A message in a folder is often saved under its subject, which says nothing.
             folder_role=self.role if self.name else role,
         )
@@ -161,6 +164,7 @@ def _message(raw: bytes, place: Place) -> Item:
     if place.folder in MAILDIR_FOLDERS:
         folder = folder.rpartition("/")[0]
     message = Found(place.source, without_envelope(raw), place.folder_role, decoded(folder))
+    message = replace(message, is_sent=place.is_sent)
     trashed = is_trashed_in_maildir(place.name, place.folder)
     return Skipped(place.source, DELETED, deleted=message) if trashed else message
 
@@ -174,7 +178,7 @@ def _mbox(file: IO[bytes], place: Place) -> Iterator[Item]:
             yield _message(raw, place)
         else:
             message = Found(f"{place.source}:{number}", raw, place.role, decoded(place.source))
-            yield as_stored(message, gmail)
+            yield as_stored(replace(message, is_sent=place.is_sent), gmail)
     if problem := gmail.problem():
         yield Skipped(place.source, problem, failure=True, about_labels=True)
 

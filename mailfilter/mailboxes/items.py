@@ -14,6 +14,7 @@ class Found:
     folder: str = ""  # for the receipt
     default: Label | None = None  # for when neither its role nor the user says anything
     from_table: bool = False
+    is_sent: bool = False  # by its folder or Gmail label
 
     @property
     def label(self) -> Label | None:

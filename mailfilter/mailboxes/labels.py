@@ -108,14 +108,21 @@ def label_of(name: str) -> Label | None:
     return LABEL_OF_ROLE.get(role_of(name))
 
 
+@lru_cache(1024)
+def is_sent(name: str) -> bool:
+    """`Sent`, `.INBOX.Sent Items` or `sent-mail-2024`. It says nothing about the label."""
+    plain = (_NUMBER.sub("", _NAMESPACE.sub("", level)) for level in _levels(name))
+    return not name.lower().endswith(".eml") and not _keys("sent").isdisjoint(map(_key, plain))
+
+
 def is_gmail_inbox(name: str) -> bool:
-    return _key(name) in _gmail_keys("inbox")
+    return _key(name) in _keys("inbox")
 
 
 def is_known_gmail_label(name: str) -> bool:
-    return _key(name) in _gmail_keys("gmail") or is_gmail_inbox(name)
+    return _key(name) in _keys("gmail") or is_gmail_inbox(name)
 
 
 @cache
-def _gmail_keys(kind: str) -> frozenset[str]:
+def _keys(kind: str) -> frozenset[str]:
     return frozenset(map(_key, names_by_role()[kind]))

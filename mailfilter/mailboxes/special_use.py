@@ -1,4 +1,4 @@
-"""Which folders a store itself marks as Junk, Trash or Drafts, whatever they are called."""
+"""Which folders a store itself marks as Junk, Trash, Drafts or Sent, whatever they are called."""
 
 import json
 import os
@@ -6,11 +6,17 @@ import re
 import subprocess
 from functools import cache
 from pathlib import Path
+from typing import Literal, get_args
 
-from mailfilter.mailboxes.labels import Role, decoded
+from mailfilter.mailboxes.labels import decoded
 
-_ROLE_OF_USE: dict[str, Role] = {"junk": "junk", "trash": "trash", "drafts": "drafts"}
-_ROLE_OF_THUNDERBIRD_FLAG: dict[int, Role] = {0x40000000: "junk", 0x100: "trash", 0x400: "drafts"}
+Use = Literal["junk", "trash", "drafts", "sent"]
+_USE_OF_THUNDERBIRD_FLAG: dict[int, Use] = {
+    0x40000000: "junk",
+    0x100: "trash",
+    0x400: "drafts",
+    0x200: "sent",
+}
 _CACHE_LIMIT = 2**24  # bytes
 _PROFILE_DEPTH = 4  # how far a folder of mail lies below its Thunderbird profile, at most
 _DOVECOT_USE = re.compile(r'(?m)^\s*mailbox "?([^"\n{]+?)"? \{[^{}]*?special_use = "?([^\n]*)')
@@ -21,7 +27,7 @@ class SpecialUse:
 
     def __init__(self, path: Path) -> None:
         self._is_dovecots = os.path.exists(path / "dovecot-uidlist")
-        self._thunderbirds: dict[tuple[str, ...], Role] = {}
+        self._thunderbirds: dict[tuple[str, ...], Use] = {}
         for folder in path.absolute().parents[:_PROFILE_DEPTH]:
             self._read_thunderbirds(folder)
 
@@ -30,9 +36,9 @@ class SpecialUse:
         if "folderCache.json" in names:
             self._read_thunderbirds(folder)
 
-    def role_of(self, path: str) -> Role | None:
-        if self._thunderbirds and (role := self._thunderbirds.get(_ending(path))):
-            return role
+    def use_of(self, path: str) -> Use | None:
+        if self._thunderbirds and (use := self._thunderbirds.get(_ending(path))):
+            return use
         name = decoded(os.path.basename(path)).removeprefix(".").removeprefix("INBOX.")
         return _dovecots().get(name) if self._is_dovecots else None
 
@@ -43,9 +49,9 @@ class SpecialUse:
                 return
             folders = json.loads(cache_file.read_bytes())
             for index_file, about in folders.items():
-                for flag, role in _ROLE_OF_THUNDERBIRD_FLAG.items():
+                for flag, use in _USE_OF_THUNDERBIRD_FLAG.items():
                     if about.get("flags", 0) & flag:
-                        self._thunderbirds[_ending(index_file.removesuffix(".msf"))] = role
+                        self._thunderbirds[_ending(index_file.removesuffix(".msf"))] = use
         except (OSError, ValueError, TypeError, AttributeError, RecursionError):
             return  # then names decide
 
@@ -56,15 +62,15 @@ def _ending(path: str) -> tuple[str, ...]:
 
 
 @cache
-def _dovecots() -> dict[str, Role]:
+def _dovecots() -> dict[str, Use]:
     """Dovecot keeps special use in its settings, not in its Maildirs."""
     try:
         shown = subprocess.run(["doveconf", "-n"], capture_output=True, timeout=10).stdout
     except (OSError, subprocess.TimeoutExpired):
         return {}
     return {
-        name.replace("/", ".").removeprefix("INBOX."): role
+        name.replace("/", ".").removeprefix("INBOX."): use
         for name, uses in _DOVECOT_USE.findall(shown.decode(errors="replace"))
-        for use, role in _ROLE_OF_USE.items()
+        for use in get_args(Use)
         if use in uses.lower()
     }

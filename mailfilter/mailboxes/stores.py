@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from mailfilter.mailboxes.items import Found, Item, Skipped
-from mailfilter.mailboxes.labels import Role, is_gmail_inbox, is_known_gmail_label, role_of
+from mailfilter.mailboxes.labels import Role, is_gmail_inbox, is_known_gmail_label, is_sent, role_of
 from mailfilter.message.decoding import decode_field
 from mailfilter.message.header import HEADER_LIMIT
 
@@ -87,7 +87,7 @@ class GmailLabels:
                 folder = f"{message.folder}, label {by_role[role]}"
                 return replace(message, role=role, folder=folder, default="ham")
         self._has_others |= bool(field)
-        return replace(message, default="ham")
+        return replace(message, default="ham", is_sent=any(map(is_sent, names)))
 
     def problem(self) -> str | None:
         if self._is_understood or not self._has_others:

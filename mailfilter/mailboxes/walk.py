@@ -10,6 +10,7 @@ from pathlib import Path
 from mailfilter.errors import UserError
 from mailfilter.mailboxes.content import Budget, Place, TooLarge, read_file
 from mailfilter.mailboxes.items import Item, Skipped
+from mailfilter.mailboxes.labels import is_sent
 from mailfilter.mailboxes.special_use import SpecialUse
 from mailfilter.mailboxes.stores import HALF_COPIED, is_bookkeeping
 
@@ -45,7 +46,9 @@ def read_path(
             yield from read_file(sys.stdin.buffer, place.enter("-.eml"))
         else:
             uses, absolute = SpecialUse(path), os.path.abspath(path)
-            place = place.enter(os.path.basename(absolute) or "/", uses.role_of(absolute))
+            place = place.enter(os.path.basename(absolute) or "/", uses.use_of(absolute))
+            above = Path(absolute).parts[-3:-1]  # as in `.Sent/cur/*`
+            place = replace(place, is_sent=place.is_sent or any(map(is_sent, above)))
             if labelled:
                 place = replace(place, role=None, folder_role=None)
             yield from _entry(str(path), None, place, _Way(follow_links, uses))
@@ -97,7 +100,7 @@ def _folder(descriptor: int, place: Place, way: _Way) -> Iterator[Item]:
         if not is_bookkeeping(name, place.source, is_folder) or (
             way.follow_links and _is_hidden_mbox(name, descriptor)
         ):
-            marked = way.uses.role_of(f"{absolute}/{name}")
+            marked = way.uses.use_of(f"{absolute}/{name}")
             yield from _entry(name, descriptor, place.enter(name, marked), way)
 
 

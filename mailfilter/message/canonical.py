@@ -11,6 +11,7 @@ from mailfilter.message.decoding import pieces_of_field
 from mailfilter.message.excerpt import excerpt_of
 from mailfilter.message.header import FIELD_VALUE, split_header, without_envelope
 from mailfilter.message.parts import FIELD_LIMIT
+from mailfilter.message.tagging import without_our_tag
 from mailfilter.message.tags import untagged
 
 IDENTITY_LIMIT = 512 * 1024  # bytes of the body
@@ -46,7 +47,7 @@ def canonical(raw: bytes) -> bytes:
     if b"\r" in message:  # Postfix drops the CRs before a line end, and makes a space of another
         message = _BARE_CR.sub(b" ", message, _BARE_CR_LIMIT).replace(b"\r", b"")
     header, body = split_header(_BROKEN_LINE.sub(b"", b"\n" + message)[1:])
-    found = _SENDER_FIELD.findall(b"\n" + header)  # mail stores refold lines
+    found = _SENDER_FIELD.findall(b"\n" + without_our_tag(header))  # mail stores refold lines
     fields = [b"%b: %b\n" % (name, b" ".join(value.split())) for name, value in found]
     _drop_supplied(fields)
     body = b"\n" + body.lstrip(b"\n")

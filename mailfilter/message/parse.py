@@ -49,11 +49,15 @@ class Mail:
     @property
     def sent(self) -> float:
         """The time in its Date header, or 0."""
-        try:
-            parts = parsedate_tz(self.raw("date"))
-            return float(mktime_tz(parts)) if parts else 0.0
-        except (ValueError, OverflowError, IndexError):
-            return 0.0
+        return time_of(self.raw("date"))
+
+
+def time_of(date: str) -> float:
+    try:
+        parts = parsedate_tz(date)
+        return float(mktime_tz(parts)) if parts else 0.0
+    except (ValueError, OverflowError, IndexError):
+        return 0.0
 
 
 def parse(form: bytes) -> Mail:

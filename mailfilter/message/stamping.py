@@ -10,15 +10,26 @@ _FORGED = re.compile(
     % {b"space": rb"(?:[ \t]|\r(?=[^\n]))"},  # Postfix makes a space of a bare CR, then drops it
     re.IGNORECASE,
 )
+_NOTHING = re.compile(rb"\A(?!)")
 _UNDECIDED = 96  # longer than any beginning of a forged field
 _INDENTED = re.compile(rb"\r\n(?:[ \t\v\f]|\r[^\n])")
 
 
-def stamp(probability: float, verdict: str, model: str) -> bytes:
-    lines = f"X-Spam-Probability: {probability:.4f}\r\nX-Spam-Verdict: {verdict}; model={model}\r\n"
+def stamp(probability: float, verdict: str, **details: str | None) -> bytes:
+    lines = f"X-Spam-Probability: {probability:.4f}\r\nX-Spam-Verdict: {_listed(verdict, details)}"
     if verdict == "spam":
         lines += "X-Spam-Flag: YES\r\n"
     return lines.encode()
+
+
+def observation(action: str, **details: str | None) -> bytes:
+    """In place of the stamp, beside another filter whose headers have the same names."""
+    return f"X-Mailfilter-Observed: {_listed(action, details)}".encode()
+
+
+def _listed(first: str, details: dict[str, str | None]) -> str:
+    pairs = (f"{name}={value}" for name, value in details.items() if value)
+    return "; ".join([first, *pairs]) + "\r\n"
 
 
 class ForgeryFilter:
@@ -27,7 +38,8 @@ class ForgeryFilter:
     It reads up to the first empty line, past odd lines that would stop a header parser.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, keep_forged: bool = False) -> None:
+        self._forged = _NOTHING if keep_forged else _FORGED
         self._held = b"\r\n"  # stands for the line end of our own last header
         self._started = False
         self._in_header = True
@@ -38,17 +50,16 @@ class ForgeryFilter:
         header, gap, body = (self._held + data).partition(b"\r\n\r\n")
         if gap or last:
             self._in_header = False
-            return self._begin(_FORGED.sub(b"", header) + gap + body)
+            return self._begin(self._forged.sub(b"", header) + gap + body)
         kept, self._held = self._settled(header)
         if not self._started and len(kept) < 4:
             self._held = kept + self._held
             return b""
         return self._begin(kept)
 
-    @staticmethod
-    def _settled(header: bytes) -> tuple[bytes, bytes]:
+    def _settled(self, header: bytes) -> tuple[bytes, bytes]:
         """Split into what can go out, and what the next piece may still change."""
-        *kept, tail = _FORGED.split(header)
+        *kept, tail = self._forged.split(header)
         if kept and tail in (b"", b"\r\n"):  # the forged field may go on: a stub stands for it
             if not tail and header.endswith(b"\r"):  # half of its line end
                 tail = b"\r"

@@ -12,7 +12,8 @@ from typing import Literal, NamedTuple
 from mailfilter.message import mime
 from mailfilter.message.decoding import undo_transfer_encoding
 from mailfilter.message.domains import registered_domain
-from mailfilter.message.header import FIELD_VALUE, split_header, without_envelope
+from mailfilter.message.header import without_envelope
+from mailfilter.message.heading import Fields, all_fields
 from mailfilter.message.shown import filled_parts
 
 Wrapper = Literal["report", "forward"]
@@ -24,7 +25,6 @@ _WRAPPING_TYPES = (
     "multipart/alternative",
     "multipart/digest",
 )
-_FIELD = re.compile(rb"(?m)^([!-9;-~]++)[ \t]*+:(%b)" % FIELD_VALUE)
 _FROM_CLAUSE = re.compile(r"from (\S+)(.*?)(?: by |$)")
 _ADDRESS = re.compile(r"[\[(](?:ipv6:)?([0-9a-f]*[:.][0-9a-f:.]+)[\])]")
 _LOGGED_IN = re.compile(r" by .*with (?:utf8|e)smtps?a\b|\(authenticated sender: ")
@@ -44,8 +44,6 @@ _INSIDE = [
 _ROBOTS = ("", "mailer-daemon", "postmaster")
 _MOST_ORIGINALS = 100
 _ORIGINAL = b"x-spam-type=original"  # how SpamAssassin marks the part
-
-Fields = dict[str, list[str]]
 
 
 class Unwrapped(NamedTuple):
@@ -86,11 +84,10 @@ def _without_report(raw: bytes) -> bytes:
 
 
 def _fields(message: bytes) -> Fields:
-    found: Fields = {}
-    for name, value in _FIELD.findall(split_header(message)[0]):
-        text = " ".join(value[:2000].decode("latin-1").lower().split())
-        found.setdefault(name.decode().lower(), []).append(text)
-    return found
+    return {
+        name: [value[:2000].lower() for value in values]
+        for name, values in all_fields(message).items()
+    }
 
 
 def _is_by_spamassassin(fields: Fields) -> bool:

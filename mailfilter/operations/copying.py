@@ -11,6 +11,7 @@ from mailfilter.examples import Database, backup, database, texts
 from mailfilter.label import LABELS
 from mailfilter.mailboxes import mbox, require_paths, table
 from mailfilter.progress import Progress, silently
+from mailfilter.senders import rules
 from mailfilter.state import State
 from mailfilter.training.trainer import require_examples_of_model
 
@@ -21,7 +22,9 @@ def back_up(settings: Settings, target: Path) -> dict[str, int]:
     """Return how many examples of each label the backup holds."""
     require_paths([target.parent])
     require_examples_of_model(settings)
-    return backup.write(State(settings.state_dir), target)
+    state = State(settings.state_dir)
+    backup.take_rules_from_restored(state)
+    return backup.write(state, target, rules.load(state, settings.training).packed())
 
 
 def export(settings: Settings, folder: Path, progress: Progress = silently) -> dict[Path, int]:

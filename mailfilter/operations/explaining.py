@@ -75,7 +75,7 @@ class Explanation:
 
 def explain(settings: Settings, model: LiveModel, raw: bytes) -> Explanation:
     scorer = Scorer(model.stored.version, model.stored.weights)
-    decision = screen(raw, Envelope(), scorer, settings)
+    decision = screen(raw, Envelope(), scorer, settings).decision
     opening = f"This message would be {_OUTCOMES[decision.action]}"
     if decision.reason in ("gtube", "error"):
         clue = Clue("message", decision.fault or "GTUBE", None, None, decision.log_odds)

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from mailfilter.config import Settings
 from mailfilter.errors import UserError
-from mailfilter.mailboxes import Found, Skipped, read_path, require_paths
+from mailfilter.mailboxes import Found, Skipped
 from mailfilter.model.scorer import Scorer
 from mailfilter.operations.model import LiveModel
 from mailfilter.policy import Decision, Envelope
 from mailfilter.screening import screen
+from mailfilter.training.sources import read_source, require_sources
 
 
 class Scored(NamedTuple):
@@ -22,9 +23,9 @@ class Scored(NamedTuple):
 
 def score(settings: Settings, model: LiveModel, path: Path) -> Iterator[Scored | Skipped]:
     scorer = Scorer(model.stored.version, model.stored.weights)
-    for item in read_path(path, settings.limits.unpacked_size):
+    for item in read_source(settings, path):
         if isinstance(item, Found):
-            yield Scored(item.source, screen(item.raw, Envelope(), scorer, settings))
+            yield Scored(item.source, screen(item.raw, Envelope(), scorer, settings).decision)
         elif not item.about_labels:
             yield item
 
@@ -33,11 +34,11 @@ def one_message(settings: Settings, source: Path) -> Found:
     """`score` calls the third message of a mailbox NAME:3, and one in an archive NAME/MEMBER."""
     containers = (source, Path(re.sub(r":\d+$", "", str(source))), *source.parents)
     path = next((path for path in containers if path.is_file()), source)
-    require_paths([path])
+    require_sources(settings, [path])
     causes = []
 
     def candidates() -> Iterator[Found]:
-        for item in read_path(path, settings.limits.unpacked_size):
+        for item in read_source(settings, path):
             if path == source or item.source == str(source):
                 if isinstance(item, Found):
                     yield item

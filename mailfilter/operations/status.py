@@ -1,21 +1,26 @@
 """How things stand: the daemon, the model, the examples and what is waiting."""
 
 import os
+import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from mailfilter.config import Settings
 from mailfilter.drop.folder import waiting
 from mailfilter.examples import batches, database, drops, labels
+from mailfilter.journal import health, reading
 from mailfilter.model.held_out import Rates
 from mailfilter.model.version import STARTER, Stage
 from mailfilter.operations.model import LiveModel, live_model
 from mailfilter.service.control import ask_daemon
 from mailfilter.service.today import saved_counts
+from mailfilter.shared_database import Unusable
 from mailfilter.state import State
 from mailfilter.training.trainer import damage_to_examples
 
 LATEST_BATCHES = 5
+OBSERVED_DAYS = 7
 
 
 @dataclass(frozen=True)
@@ -54,12 +59,23 @@ class Done:
 
 
 @dataclass(frozen=True)
+class JournalStatus:
+    days: int
+    copy_bytes: int
+    size: int
+    errors: int  # since the daemon started
+
+
+@dataclass(frozen=True)
 class Status:
     running: bool
+    mode: str
     daemon: DaemonStatus | None
     examples: dict[str, int]
     model: ModelStatus
     today: dict[str, int]
+    observed: reading.Observed | None  # in the last OBSERVED_DAYS
+    journal: JournalStatus
     batches: list[batches.Batch]
     drop: str | None
     waiting: list[str]
@@ -82,14 +98,23 @@ def status(settings: Settings) -> Status:
     problems = list(report["problems"] if report else filter(None, [model.problem]))
     if damage := damage_to_examples(settings, thorough=False):
         problems = [damage, *(problem for problem in problems if damage not in problem)]
+    journal = health.look_at(state, settings.journal)
+    if journal.problem:  # the daemon's word may be less exact
+        problems = [journal.problem, *(each for each in problems if "the journal" not in each)]
+    errors = report.get("journal_errors", 0) if report else 0
     taught = _taught(state, model)
     sizes = [drop.size for drop in taught.filed if not drop.failure]
     return Status(
         running=report is not None,
+        mode=settings.mode,
         daemon=_daemon_status(report) if report else None,
         examples=taught.examples,
         model=_model_status(model, report, taught, settings),
         today=report["today"] if report else saved_counts(state),
+        observed=_observed(state, settings),
+        journal=JournalStatus(
+            settings.journal.days, journal.copy_bytes, settings.journal.size, errors
+        ),
         batches=taught.latest,
         drop=str(state.drop) if settings.training else None,
         waiting=sorted(map(str, waiting(state))),
@@ -99,10 +124,17 @@ def status(settings: Settings) -> Status:
     )
 
 
-def history(settings: Settings) -> list[batches.Batch]:
+def history(settings: Settings, user: str | None = None) -> list[batches.Batch]:
     """Oldest first."""
     with database.for_reading(State(settings.state_dir)) as db:
-        return batches.newest_first(db)[::-1]
+        return [batch for batch in batches.newest_first(db) if not user or batch.is_by(user)][::-1]
+
+
+def _observed(state: State, settings: Settings) -> reading.Observed | None:
+    if settings.only_observes and settings.journal.days:
+        with suppress(Unusable):
+            return reading.observed(state, time.time() - OBSERVED_DAYS * 86400)
+    return None
 
 
 def _daemon_status(report: dict[str, Any]) -> DaemonStatus:

@@ -9,7 +9,7 @@ from mailfilter.examples import Database, batches, database, drops
 from mailfilter.progress import Progress, silently
 from mailfilter.service.control import ask_daemon
 from mailfilter.state import State
-from mailfilter.training.inputs import teach_inputs
+from mailfilter.training.inputs import forget_without_examples, teach_inputs
 from mailfilter.training.receipt import Input, Receipt
 from mailfilter.training.remarks import add_remarks
 from mailfilter.training.trainer import rebuild, training
@@ -29,6 +29,8 @@ def teach(
 ) -> list[Receipt]:
     """Learn the inputs as one batch; or forget them, if that is their intent."""
     state = State(settings.state_dir)
+    if inputs[0].kind == "forget" and not settings.training:
+        return forget_without_examples(inputs, settings, progress)
     with _changing_examples(settings, progress) as db:
         receipts = teach_inputs(db, inputs, teacher, settings, progress, force=force)
         for receipt in receipts:  # a failed drop that has now been learned is a failure no more
@@ -42,12 +44,26 @@ def teach(
     return receipts
 
 
-def undo(settings: Settings, number: int | None, progress: Progress = silently) -> batches.Batch:
-    """Take back that batch, or else the last one."""
+def teach_singly(
+    settings: Settings, inputs: Sequence[Input], teacher: str, progress: Progress = silently
+) -> list[Receipt]:
+    """Each as a correction, however many they are."""
+    receipts = []
     with _changing_examples(settings, progress) as db:
-        batch = batches.undo(db, number)
+        for given in inputs:
+            receipts += teach_inputs(db, [given], teacher, settings, progress)
         rebuild(db, settings, progress)
-    return batch
+    return receipts
+
+
+def undo(
+    settings: Settings, number: int | None, user: str | None = None, progress: Progress = silently
+) -> list[batches.Batch]:
+    """Take back all of that user's batches, or else that batch, or else the last one."""
+    with _changing_examples(settings, progress) as db:
+        undone = [batches.undo(db, number)] if user is None else batches.undo_user(db, user)
+        rebuild(db, settings, progress)
+    return undone
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Ask the running daemon how it is. Being asked also makes it take up a newly published model."""
+"""Ask the running daemon how it is. Being asked also makes it take up a new model or rule."""
 
 import json
 import socket

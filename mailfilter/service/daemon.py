@@ -13,6 +13,7 @@ from pathlib import Path
 from mailfilter import __version__, config
 from mailfilter.drop.watcher import Watcher
 from mailfilter.errors import UserError
+from mailfilter.examples.backup import take_rules_from_restored
 from mailfilter.log import dropped_lines, fault, log, take_over_logging
 from mailfilter.memory import give_back_freed_memory, keep_one_heap
 from mailfilter.policy import held_back
@@ -20,6 +21,7 @@ from mailfilter.service import DRAIN_SECONDS
 from mailfilter.service.live import Live
 from mailfilter.service.pool import Pool, listen_on
 from mailfilter.service.today import Today
+from mailfilter.service.upkeep import Upkeep
 from mailfilter.state import State
 
 _TICK_SECONDS = 0.25
@@ -41,6 +43,8 @@ def serve(path: Path | None, settings: config.Settings) -> None:
         )
 
     with state.lock("daemon", already_running):
+        with contextlib.suppress(UserError):  # mail flows whatever state the examples are in
+            take_rules_from_restored(state)
         asyncio.run(Daemon(state, Live(path, settings)).run())
 
 
@@ -50,7 +54,8 @@ class Daemon:
         self._live = live
         self._pool = Pool(live)
         self._today = Today(state, self._pool.counters)
-        self._watcher = Watcher(lambda: live.settings, live.problems, self._refresh_model)
+        self._upkeep = Upkeep(live, self._pool.counters)
+        self._watcher = Watcher(lambda: live.settings, live.problems, self._refresh_taught)
 
     async def run(self) -> None:
         loop, stop = asyncio.get_running_loop(), asyncio.Event()
@@ -60,7 +65,7 @@ class Daemon:
         try:
             async with contextlib.AsyncExitStack() as stack, asyncio.TaskGroup() as tasks:
                 await self._open_endpoints(stack)
-                running = [tasks.create_task(self._tick())]
+                running = [tasks.create_task(self._tick()), tasks.create_task(self._upkeep.run())]
                 if self._live.settings.training:
                     running.append(tasks.create_task(self._watcher.run()))
                 await stop.wait()
@@ -100,8 +105,9 @@ class Daemon:
             drop=self._state.drop if settings.training else None,
         )
         _notify("READY=1")
+        chores = (self._pool.tend, self._refresh, self._today.save, self._upkeep.update_problems)
         while True:
-            for chore in (self._pool.tend, self._refresh, self._today.save, give_back_freed_memory):
+            for chore in (*chores, give_back_freed_memory):
                 try:
                     chore()
                 except Exception as error:  # such as no memory to start a worker; mail goes on
@@ -110,15 +116,17 @@ class Daemon:
             await asyncio.sleep(_TICK_SECONDS)
 
     def _refresh(self, force: bool = False) -> None:
-        if self._live.refresh_settings(force) | self._live.refresh_model(force):
+        live = self._live
+        if live.refresh_settings(force) | live.refresh_model(force) | live.refresh_senders(force):
             self._pool.update()
 
-    def _refresh_model(self) -> None:
-        if self._live.refresh_model():
+    def _refresh_taught(self) -> None:
+        if self._live.refresh_model() | self._live.refresh_senders():
             self._pool.update()
 
     def _report(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._refresh_model()
+        self._refresh_taught()
+        self._upkeep.update_problems()
         live = self._live
         report = {
             "pid": os.getpid(),
@@ -131,6 +139,7 @@ class Daemon:
             "today": self._today.counts(),
             "probes": int(self._pool.counters.total("probes")),
             "dropped_log_lines": int(self._pool.counters.total("dropped lines")) + dropped_lines(),
+            "journal_errors": int(self._pool.counters.total("journal")),
             "problems": list(live.problems.values()),
         }
         writer.write(json.dumps(report).encode())

@@ -1,8 +1,10 @@
-"""The settings, certificate and model in force. A bad replacement is reported and changes nothing.
+"""The settings, certificate, model, rules and people in force.
 
-Workers get all three as copies in shared memory, so that nothing done to the files can reach them.
+A bad replacement is reported and changes nothing. Workers get copies in shared memory, so that
+nothing done to the files can reach them.
 """
 
+import contextlib
 import dataclasses
 import os
 import pickle
@@ -16,6 +18,7 @@ from mailfilter.memory import memory_file
 from mailfilter.model import store
 from mailfilter.model.version import STARTER
 from mailfilter.policy import held_back
+from mailfilter.senders import facts, rules
 from mailfilter.service.tls import read_pem
 from mailfilter.state import State
 
@@ -27,7 +30,8 @@ class Live:
         self.path = path
         self.settings = settings
         self.problems: dict[str, str] = {}
-        self._models = State(settings.state_dir).models
+        self._state = State(settings.state_dir)
+        self._models = self._state.models
         self._tls_wanted = settings.tls  # watched even while its files cannot be used
         self._settings_read = self._settings_seen = self._settings_signature()
         self._pem = read_pem(settings)
@@ -37,12 +41,18 @@ class Live:
         if problem:
             self._report("model", problem)
         self._log_model()
+        self._rules, self._people = rules.Rules(), memory_file(facts.pack([]))
+        self._senders_read: Signature = ()
+        with contextlib.suppress(UserError, OSError):  # the last good ones, if the others are not
+            self._rules = rules.load(self._state, training=False)
+        self.refresh_senders()
 
     def snapshot(self) -> list[int]:
         """Descriptors for a worker; the caller closes them."""
         return [
-            memory_file(pickle.dumps((self.settings, self._pem, self.version))),
+            memory_file(pickle.dumps((self.settings, self._pem, self.version, self._rules))),
             os.dup(self._weights),
+            os.dup(self._people),
         ]
 
     def refresh_settings(self, force: bool = False) -> bool:
@@ -98,6 +108,29 @@ class Live:
         self.version, self._weights = stored.version, memory_file(stored.weights)
         self._log_model()
         return True
+
+    def refresh_senders(self, force: bool = False) -> bool:
+        state = self._state
+        signature = _signature([state.rules, state.published_rules, state.people])
+        if signature == self._senders_read and not force:
+            return False
+        self._senders_read = signature
+        for what, take_up in (("rules", self._take_up_rules), ("people", self._take_up_people)):
+            try:
+                take_up()
+                self.problems.pop(what, None)
+            except (UserError, OSError) as error:
+                self._report(what, str(error))
+        return True
+
+    def _take_up_rules(self) -> None:
+        self._rules = rules.load(self._state, self.settings.training)
+        if self.settings.training and self._rules.last_number:
+            rules.mend_copy(self._state)
+
+    def _take_up_people(self) -> None:
+        old, self._people = self._people, memory_file(facts.read_published(self._state))
+        os.close(old)
 
     def _report(self, what: str, problem: str) -> None:
         if self.problems.get(what) != problem:

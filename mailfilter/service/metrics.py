@@ -18,6 +18,7 @@ from mailfilter.model.version import MOST_HAM
 from mailfilter.service.live import Live
 from mailfilter.service.pool import Pool
 
+_PROBLEMS = ("settings", "model", "training", "journal", "rules", "people")
 _HISTOGRAMS = {
     "probability": ("mailfilter_probability", "Spam probability of each message"),
     "latency": ("mailfilter_latency_seconds", "From the end of a message to our reply"),
@@ -84,12 +85,17 @@ class Metrics(Collector):
             "problem",
             "1 while `status` reports one",
             "what",
-            {w: w in live.problems for w in ("settings", "model", "training")},
+            {w: w in live.problems for w in _PROBLEMS},
         )
         yield GaugeMetricFamily(
             "mailfilter_model_age_seconds",
             "Since the model was built",
             time.time() - live.version.created,
+        )
+        yield GaugeMetricFamily(
+            "mailfilter_observing",
+            "1 while the actions are only what would have been done",
+            float(live.settings.only_observes),
         )
         yield GaugeMetricFamily(
             "mailfilter_connections", "Open SMTP connections", total("connections")

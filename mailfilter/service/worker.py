@@ -1,6 +1,6 @@
 """A worker process: serves SMTP on the supervisor's socket, with what the supervisor sends it.
 
-It opens no file. On SIGTERM, or when the supervisor is gone, it finishes its transactions and ends.
+On SIGTERM, or when the supervisor is gone, it finishes its transactions and ends.
 """
 
 import asyncio
@@ -18,43 +18,46 @@ from typing import NamedTuple
 import uvloop
 
 from mailfilter import log
-from mailfilter.config import Settings
 from mailfilter.counters import Counters
-from mailfilter.intake import Intake
+from mailfilter.intake import InForce, Intake
 from mailfilter.memory import give_back_freed_memory, keep_one_heap
 from mailfilter.model.scorer import Scorer
+from mailfilter.senders.facts import TaughtFacts
 from mailfilter.service import BACKLOG, DRAIN_SECONDS
 from mailfilter.service.tls import server_context
 from mailfilter.smtp.proxy import Proxy
 from mailfilter.smtp.session import Session
 
+_FILES_OF_SNAPSHOT = 3
 _BEATS_BETWEEN_TIDYING = 5  # tidying takes a millisecond or so
 _OBJECTS_BETWEEN_COLLECTIONS = 10_000  # one page of HTML makes more than Python's default
 
 
 class Snapshot(NamedTuple):
-    settings: Settings
-    scorer: Scorer
+    in_force: InForce
     tls: ssl.SSLContext | None
 
 
 def _receive(channel: socket.socket) -> Snapshot:
     """Raises EOFError if the supervisor is gone, and OSError if we are out of descriptors."""
     try:
-        message, descriptors, _, _ = socket.recv_fds(channel, 1, 2)
+        message, descriptors, _, _ = socket.recv_fds(channel, 1, _FILES_OF_SNAPSHOT)
     except ConnectionError:
         raise EOFError from None
     try:
         if not message:
             raise EOFError
-        if len(descriptors) < 2:
+        if len(descriptors) < _FILES_OF_SNAPSHOT:
             raise OSError("too many open files")
-        description, weights = (mmap.mmap(each, 0, prot=mmap.PROT_READ) for each in descriptors)
+        description, weights, people = (
+            mmap.mmap(each, 0, prot=mmap.PROT_READ) for each in descriptors
+        )
     finally:
         for descriptor in descriptors:
             os.close(descriptor)
-    settings, pem, version = pickle.loads(description)
-    return Snapshot(settings, Scorer(version, weights), server_context(pem) if pem else None)
+    settings, pem, version, rules = pickle.loads(description)
+    in_force = InForce(settings, Scorer(version, weights), rules, TaughtFacts(people))
+    return Snapshot(in_force, server_context(pem) if pem else None)
 
 
 class Worker:
@@ -62,7 +65,7 @@ class Worker:
         first = _receive(channel)
         self._channel = channel
         self._counters = counters
-        self._intake = Intake(first.settings, first.scorer, counters)
+        self._intake = Intake(first.in_force, counters)
         self._proxy = Proxy(self._intake, first.tls, banner_mark)
         self._sessions: set[Session] = set()
         self._stop = asyncio.Event()
@@ -96,7 +99,7 @@ class Worker:
             self._counters.ask_for_snapshot()
         else:
             self._behind = False
-            self._intake.settings, self._intake.scorer = snapshot.settings, snapshot.scorer
+            self._intake.reload(snapshot.in_force)
             self._proxy.reload(snapshot.tls)
 
     def _beat(self) -> None:

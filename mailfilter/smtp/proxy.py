@@ -38,7 +38,9 @@ class Proxy:
     @property
     def size_limit(self) -> int:
         """After the queue a refusal would be a bounce, and the MTA has applied its own limit."""
-        return _NO_LIMIT if self.settings.after_queue else self.settings.limits.message_size
+        if self.settings.after_queue or self.settings.only_observes:
+            return _NO_LIMIT
+        return self.settings.limits.message_size
 
     def upstream_failed(self, error: UpstreamError | OSError, client: Ip | None) -> Reply:
         self.counters.add("upstream")

@@ -199,7 +199,8 @@ class Session(Server):
         if "ADDR" in self._forwarded:
             with contextlib.suppress(ValueError):
                 client = attributes.parse_address(self._forwarded["ADDR"])
-        return Envelope(sender, (), client, attributes.is_queued(self._forwarded))
+        helo = self._forwarded.get("HELO", self._client.helo)
+        return Envelope(sender, (), client, attributes.is_queued(self._forwarded), helo)
 
     async def smtp_RCPT(self, arg: str | None) -> None:
         path = read_path("RCPT", arg)

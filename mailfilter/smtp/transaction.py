@@ -8,14 +8,15 @@ import time
 from dataclasses import replace
 from functools import cached_property
 
-from mailfilter.intake import Arrival, Outcome
+from mailfilter.intake.arrival import Arrival, Judgement, Outcome
+from mailfilter.intake.spool import Spool
 from mailfilter.message.excerpt import Excerpt
-from mailfilter.message.stamping import ForgeryFilter, stamp
-from mailfilter.policy import Decision, Envelope
+from mailfilter.message.stamping import ForgeryFilter, observation, stamp
+from mailfilter.message.tagging import tagged
+from mailfilter.policy import Envelope
 from mailfilter.smtp import replies
 from mailfilter.smtp.framing import Encoder
 from mailfilter.smtp.proxy import Proxy
-from mailfilter.smtp.spool import Spool
 from mailfilter.upstream.connection import UpstreamError
 from mailfilter.upstream.relay import Relay
 from mailfilter.upstream.reply import Reply
@@ -28,18 +29,21 @@ class Transaction:
         self._relay = relay
         self._envelope = envelope
         self._size = 0
-        self._forgeries = ForgeryFilter()
+        self._only_observed = proxy.settings.only_observes
+        self._forgeries = ForgeryFilter(keep_forged=self._only_observed)
         self._encoder = Encoder()
         self._excerpt, self._spool = Excerpt(), Spool()
-        self._stamp = b""  # until it has been sent
-        self._decision: Decision | None = None
+        self._judgement: Judgement | None = None
+        self._is_stamped = self._is_rejected = False
         self._reply: Reply | None = None  # once it is set, the rest of the message is discarded
         self._reply_by = "mailfilter"
         self._ended = 0.0
 
     @cached_property
     def _arrival(self) -> Arrival:
-        return Arrival(replace(self._envelope, recipients=tuple(self.recipients)))
+        return Arrival(
+            replace(self._envelope, recipients=tuple(self.recipients)), self._only_observed
+        )
 
     @property
     def too_big(self) -> bool:
@@ -60,58 +64,68 @@ class Transaction:
                 self._relay.let_go()
 
     async def _pass_on(self, data: bytes, last: bool) -> None:
-        if self._decision is None:
+        if self._judgement is None:
             self._excerpt.add(data)
             # Without room to hold more, the decision rests on what has come, and the rest streams.
             if await self._spool.add(data) and not last:
                 return
-            if not await self._decide_and_begin():
+            if not await self._decide_and_begin(is_whole=last):
                 return
             data = self._spool.recent
             self._let_go()
-        data = self._encoder.feed(self._take_stamp() + data, last)
+        data = self._encoder.feed(self._stamped(data), last)
         if last:
             self._reply, self._reply_by = await self._relay.end_message(data), "mta"
         else:
             await self._relay.send(data)
 
-    async def _decide_and_begin(self) -> bool:
+    async def _decide_and_begin(self, is_whole: bool) -> bool:
         """Return whether the MTA is to get the message, and has all but its most recent part."""
         start, self._excerpt = self._excerpt.finish(), Excerpt()
-        self._decision = decision = await self._proxy.intake.decide(start, self._arrival)
-        if decision.action == "reject":
-            self._reply = replies.rejection(self._arrival.id)
+        whole = self._spool if is_whole else None
+        self._judgement = await self._proxy.intake.judge(start, self._arrival, whole)
+        if self._judgement.decision.action == "reject" and not self._only_observed:
+            self._reply, self._is_rejected = replies.rejection(self._arrival.id), True
             return False
         if (reply := await self._relay.start_message()).code != 354:
             self._reply, self._reply_by = reply, "mta"
             return False
-        self._stamp = stamp(decision.probability, decision.verdict, decision.model)
         async for piece in self._spool.older_pieces():
             started = time.process_time()
-            data = self._encoder.feed(self._take_stamp() + piece, last=False)
+            data = self._encoder.feed(self._stamped(piece), last=False)
             spent = time.process_time() - started
             await self._relay.send(data)
             await self._proxy.intake.lane.pause_upload(spent)
         return True
 
-    def _take_stamp(self) -> bytes:
-        taken, self._stamp = self._stamp, b""
-        return taken
+    def _stamped(self, piece: bytes) -> bytes:
+        """The first piece gets our headers, and any tag."""
+        if self._is_stamped or not self._judgement:
+            return piece
+        self._is_stamped = True
+        decision, tag, note = self._judgement.decision, self._judgement.subject_tag, None
+        reason = None if decision.reason == "model" else decision.reason
+        details = {"model": decision.model, "id": self._arrival.id, "reason": reason}
+        if self._only_observed:
+            probability = f"{decision.probability:.4f}"
+            return observation(decision.action, probability=probability, **details) + piece
+        if tag:
+            piece, note = tagged(piece, tag)
+        return stamp(decision.probability, decision.verdict, **details, tagged=note) + piece
 
     def _let_go(self) -> None:
-        self._excerpt = Excerpt()
-        self._spool.close()
+        self._excerpt, self._spool = Excerpt(), Spool()
 
     def finish(self) -> Reply:
         """Have the message counted and logged, however it ended, and return the client's reply."""
-        decision, reply = self._decision, self._reply
+        judgement, self._judgement, reply = self._judgement, None, self._reply
         self._let_go()
         outcome = Outcome(
             size=self._size,
             seconds=time.perf_counter() - self._ended if self._ended else 0.0,
-            carried_out=bool(decision and reply and (reply.ok or decision.action == "reject")),
+            carried_out=self._is_rejected or bool(reply and reply.ok),
             reply=str(reply or "none: the session ended first"),
             reply_by=self._reply_by if reply else None,
         )
-        self._proxy.intake.record(self._arrival, decision, outcome)
+        self._proxy.intake.record(self._arrival, judgement, outcome)
         return reply or replies.TRY_LATER

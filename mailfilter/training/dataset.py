@@ -1,5 +1,6 @@
 """The stored examples as a recipe takes them. Texts and features are fetched when asked for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,8 +29,8 @@ class Dataset:
         return bool((mail < np.minimum(csv_rows, _FEWEST_WITH_HEADERS)).any())
 
 
-def load(db: Database, without_batch: int | None = None) -> Dataset:
-    examples = list(labels.labelled(db, without_batch))
+def load(db: Database, without: Sequence[int] = ()) -> Dataset:
+    examples = list(labels.labelled(db, without))
     ids = np.array([example.id for example in examples], np.intp)
 
     def features_at(positions: Positions) -> list[Features]:

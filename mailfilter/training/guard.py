@@ -27,8 +27,11 @@ _WORSE_TIMES, _WORSE_BY = 2.0, 0.03
 _FEWEST_SPAM, _ERROR_OF_FIRST_MODEL = 10, 0.12  # with less spam, the error is taken to be this
 
 
-def harm_of(db: Database, batch: int, settings: Settings, progress: Progress) -> str | None:
-    """Say what harm the batch, which is stored but not yet committed, would do."""
+def harm_of(db: Database, batch: list[int], settings: Settings, progress: Progress) -> str | None:
+    """Say what harm a batch would do, which is stored but not yet committed.
+
+    It is given as its number, and those of the earlier batches that it continues.
+    """
     changed = labels.changed_by(db, batch)
     if len(changed) < SMALLEST_REFUSED:
         return None
@@ -42,7 +45,7 @@ def harm_of(db: Database, batch: int, settings: Settings, progress: Progress) ->
     )
     if disagreeing < _DISAGREEING:
         return None
-    old, new = dataset.load(db, without_batch=batch), dataset.load(db)
+    old, new = dataset.load(db, without=batch), dataset.load(db)
     had, has = (np.bincount(d.is_spam, minlength=2) >= settings.stages.learning for d in (old, new))
     if (had & ~has).any():
         return "it would relabel nearly all examples of one label"

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from mailfilter.config import Settings
 from mailfilter.label import Label
-from mailfilter.mailboxes import NO_PERMISSION, Found, Skipped, read_path
+from mailfilter.mailboxes import NO_PERMISSION, Found, Skipped
 from mailfilter.mailboxes.labels import Role
 from mailfilter.message.wrappers import unwrap
 from mailfilter.progress import Progress
 from mailfilter.training.receipt import Input, Receipt
+from mailfilter.training.sources import read_source
 
 _NEVER_HAM: dict[Role | None, str] = {
     "trash": "in Trash, where ham and spam are mixed",
@@ -24,7 +25,7 @@ def labelled_messages(
     """What is skipped goes on the receipt. So does a failure, and reading stops there."""
     given, read, unread = receipt.input, 0, 0
     told = given.intent is not None and not given.from_pattern
-    for item in read_path(given.path, settings.limits.unpacked_size, not given.dropped, told):
+    for item in read_source(settings, given.path, not given.dropped, told):
         if isinstance(item, Skipped) and given.intent == "forget":
             if item.about_labels:
                 continue
@@ -64,6 +65,8 @@ def _label(message: Found, receipt: Receipt) -> Label | None:
     label = message.label or intent or message.default
     if receipt.input.from_pattern:
         label = message.label or message.default or intent
+    if message.is_sent:
+        label = label or "ham"
     if message.role == "drafts":
         receipt.leave_out(message.folder, "drafts are not mail that anyone got")
     elif message.role in _NEVER_HAM and label == "ham":

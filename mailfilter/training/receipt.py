@@ -23,6 +23,7 @@ class Input:
     intent: Intent
     dropped: bool = False  # links in it are not followed
     from_pattern: bool = False  # one of several after --ham or --spam: its own name comes first
+    mover: str | None = None  # the login of the user who moved it into or out of Junk
     place: int | None = None  # these two as in a Lesson
     stalled_at: int | None = None
 
@@ -100,6 +101,10 @@ class Receipt:
         lines += self._folders()
         for wrapper, count in self.unwrapped.items():
             lines.append(f"  {count} came {_WRAPPERS[wrapper]}; the original in each was learned")
+        if count := self.tally.counts["sent"]:
+            lines.append(f"  {count} are sent mail: their recipients now count as people we know")
+        if count := self.tally.counts["journal"]:
+            lines.append(f"  {count} removed from the journal")
         lines += (f"  {remark}" for remark in self.remarks)
         if count := self.tally.counts["forgotten since"]:
             lines.append(f"  {count} skipped: forgotten since this was dropped")

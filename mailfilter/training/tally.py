@@ -22,6 +22,7 @@ class Tally:
     counts: Counter[str] = field(default_factory=Counter)
     folders: dict[tuple[str, Label], Folder] = field(default_factory=dict)
     last_example: int | None = None
+    identities: set[bytes] = field(default_factory=set)  # of what was to be forgotten
 
     def note(self, folder: str, label: Label, example: int) -> None:
         self.folders.setdefault((folder, label), Folder(label)).examples.append(example)

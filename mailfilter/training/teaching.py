@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from mailfilter.config import Settings
-from mailfilter.examples import Database, batches, drops, features, labels, texts
+from mailfilter.examples import Database, batches, drops, features, labels, people, texts
 from mailfilter.examples.database import transaction
 from mailfilter.label import Label
 from mailfilter.message.canonical import canonical, identity
@@ -17,6 +17,7 @@ from mailfilter.training.guard import harm_of
 from mailfilter.training.tally import Tally
 
 _NAMED_SOURCES = 3
+_ONE_MOVE_SECONDS = 3600
 
 
 class LabelledMessage(NamedTuple):
@@ -25,6 +26,11 @@ class LabelledMessage(NamedTuple):
     is_mail: bool = True  # as opposed to a CSV row
     certain: bool = False  # its label outweighs that of other copies in the same lesson
     folder: str = ""  # for the tally
+    facts: Sequence[people.Fact] = ()
+    identity: bytes | None = None  # in place of `raw`, it is enough for forgetting
+
+    def identified(self) -> bytes:
+        return self.identity or identity(canonical(self.raw))
 
 
 class LessonFailed(Exception):
@@ -75,7 +81,7 @@ def teach(
         if not taken:
             raise _RollBack
         guarded = kind == "learn" and changed and not force
-        if guarded and (refusal := harm_of(db, batch, settings, progress)):
+        if guarded and (refusal := harm_of(db, _guarded_together(db, batch), settings, progress)):
             raise _RollBack
         drops.let_forgotten_lapse(db)
         if kind == "forget" and not changed and not continues:
@@ -85,6 +91,11 @@ def teach(
             batches.finish(db, batch, source or _sources(taken), total.summary(kind))
         return Taught(batch)
     return Taught(refusal=refusal)
+
+
+def _guarded_together(db: Database, batch: int) -> list[int]:
+    """A mail client may move a large selection in pieces, each too small to be noticed."""
+    return [batch, *batches.earlier_moves(db, batch, _ONE_MOVE_SECONDS)]
 
 
 class _Change(NamedTuple):
@@ -127,7 +138,9 @@ def _take_all(db: Database, batch: int, kind: batches.Kind, lessons: Sequence[Le
 
 def _forget(db: Database, place: int, lesson: Lesson) -> None:
     for message in lesson.messages:
-        gone = labels.forget(db, identity(canonical(message.raw)), place)
+        name = message.identified()
+        lesson.tally.identities.add(name)
+        gone = labels.forget(db, name, place)
         lesson.tally.counts["forgotten" if gone else "unknown"] += 1
 
 
@@ -158,6 +171,7 @@ def _learn(db: Database, batch: int, place: int, lesson: Lesson) -> dict[int, _C
             certain[example] = message.label
         label = certain.get(example, message.label)
         after = labels.give(db, example, batch, place, label)
+        people.note(db, example, batch, place, message.facts)
         change = _Change(stored.label if stored else None, after, label)
         changes.setdefault(example, change)
         tally.counts.update([change.outcome, label])

@@ -8,10 +8,12 @@ from pathlib import Path
 
 from mailfilter.config import Settings, Stages
 from mailfilter.errors import UserError
-from mailfilter.examples import Database, batches, database, health, labels
+from mailfilter.examples import Database, batches, database, health, labels, people
+from mailfilter.examples.backup import take_rules_from_restored
 from mailfilter.model import store
 from mailfilter.model.version import FEATURE_VERSION, FORMAT, STARTER, stage_of
 from mailfilter.progress import Progress
+from mailfilter.senders import facts
 from mailfilter.state import State
 
 # Any change to these may change what the same examples give.
@@ -29,6 +31,7 @@ def training(settings: Settings, progress: Progress) -> Iterator[Database]:
     state.create()
     with state.lock("training", lambda: progress("Waiting for other training to end", 0, None)):
         require_examples_of_model(settings)
+        take_rules_from_restored(state)
         with health.own_changes(state), database.for_writing(state) as db:
             yield db
 
@@ -79,6 +82,16 @@ def _recipe_digest() -> str:
 
 
 def is_stale(db: Database, settings: Settings) -> bool:
+    """Whether models/ lags behind the examples."""
+    people_are_current = facts.is_published(State(settings.state_dir), _people(db))
+    return _has_stale_model(db, settings) or not people_are_current
+
+
+def _people(db: Database) -> bytes:
+    return facts.pack(people.standing(db))
+
+
+def _has_stale_model(db: Database, settings: Settings) -> bool:
     if not batches.newest_first(db, 1):
         return False
     try:
@@ -90,7 +103,8 @@ def is_stale(db: Database, settings: Settings) -> bool:
 
 
 def rebuild(db: Database, settings: Settings, progress: Progress) -> None:
-    if not is_stale(db, settings):
+    facts.publish(State(settings.state_dir), _people(db))
+    if not _has_stale_model(db, settings):
         return
     state, wanted = State(settings.state_dir), wanted_model(db, settings.stages)
     if wanted == STARTER:

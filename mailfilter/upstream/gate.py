@@ -21,6 +21,7 @@ DOCTOR_HELO = "doctor.mailfilter.localhost"  # by which `doctor` sees that its t
 # In the greeting of the smtpd that config/postfix/before-queue.cf sets up. That one takes mail
 # for anywhere, because the smtpd in front of us has decided who may relay.
 CHECKS_NOTHING = b"/checks-nothing"
+ANY_FILTER = " ESMTP mailfilter "  # the mark in our own greeting, for a command that has no other
 GREETING_SECONDS = 20
 _KEEP_SECONDS = 2  # an idle session holds one of the MTA's processes
 _KEEP_COUNT = 20
@@ -77,6 +78,19 @@ class Upstream:
                 await _become(connection, *attributes.of_forwarded(forwarded))
             elif forwarded:
                 await _forward(connection, forwarded)
+        return connection
+
+    async def open_for_stored(self, client: Client) -> Connection:
+        """For a message whose recipients the MTA has taken from that client before.
+
+        The session is still `in_own_name` if the MTA has no way to be told who the client was.
+        """
+        if self._settings.proxy_protocol:
+            return await self._open_by_proxy_header(client)
+        connection = await self._open_own()
+        with connection.closed_on_failure():
+            if "ADDR" in connection.extensions.get("XCLIENT", []):
+                await _become(connection, await attributes.of_client(client), client.helo)
         return connection
 
     def keep(self, connection: Connection) -> None:

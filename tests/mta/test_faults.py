@@ -4,19 +4,32 @@ import contextlib
 import os
 import random
 import signal
+import subprocess
 import time
 from collections import Counter
 
+import pytest
+
 from tests.support import OUTSIDER, is_listening, wait_for
-from tests.support.load import Load
+from tests.support.load import Load, numbered
 from tests.support.mail import mailbox
 from tests.support.postfix import snippet
 
-MESSAGES = int(os.environ.get("FAULT_MESSAGES", "1200"))
+MESSAGES = int(os.environ.get("FAULT_MESSAGES", "600"))
 CLIENTS = int(os.environ.get("FAULT_CLIENTS", "10"))
 
 
-def test_no_accepted_mail_is_lost_while_processes_are_killed(trained, postfix):
+def fill_a_disk_of_its_own(folder, stack):
+    folder.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", folder], check=True)
+    stack.callback(subprocess.run, ["umount", "--lazy", folder], check=True)
+    (folder / "filling").write_bytes(bytes(2**20))
+
+
+@pytest.mark.parametrize("disk", ["roomy", "full"])
+def test_no_mail_is_lost_while_processes_are_killed(trained, postfix, stack, disk):
+    if disk == "full":
+        fill_a_disk_of_its_own(trained.state / "journal", stack)
     mta = postfix(snippet("port-25"))
     limits = {"connections_per_client": 4 * CLIENTS}
     trained.start(
@@ -27,7 +40,7 @@ def test_no_accepted_mail_is_lost_while_processes_are_killed(trained, postfix):
         limits=limits,
     )
     chance, kills, drops = random.Random(0), Counter(), 0
-    with Load(trained.port, CLIENTS, MESSAGES, OUTSIDER) as load:
+    with Load(trained.port, CLIENTS, MESSAGES, OUTSIDER, with_spam=True) as load:
         while load.running:
             for victim in chance.sample(["daemon", "worker", "job", "mta"], 4):
                 if victim == "job":
@@ -51,10 +64,19 @@ def test_no_accepted_mail_is_lost_while_processes_are_killed(trained, postfix):
                     for pid in trained.children(victim)[:1]:
                         with contextlib.suppress(ProcessLookupError):
                             os.kill(pid, signal.SIGKILL)
-    assert len(load.accepted) == MESSAGES and load.deferred
-    twice = load.check_delivery(mta.delivered(MESSAGES))
+    assert len(load.accepted) + len(load.rejected) == MESSAGES and load.deferred
+    twice = load.check_delivery(mta.delivered(len(load.accepted)))
+    if disk == "full":
+        assert not load.rejected and "journal" in trained.status()["problems"][0]
+    else:
+        kept = {entry["id"] for entry in trained.journal("--action", "reject") if entry["kept"]}
+        assert load.rejected and kept >= set(load.rejected)
+    for entry_id, number in load.rejected.items():
+        copy = trained.state / f"journal/copies/{entry_id}.eml"
+        assert copy.read_bytes() == numbered(number, with_spam=True)
     wait_for(lambda: not trained.status()["waiting"], 400)
     assert trained.examples() == (230 + 5 * drops, 230)
     print(
-        f"{MESSAGES} delivered, {twice} twice, {len(load.deferred)} retries, kills: {dict(kills)}"
+        f"{len(load.accepted)} delivered, {twice} twice, {len(load.rejected)} rejected and kept, "
+        f"{len(load.deferred)} retries, kills: {dict(kills)}"
     )

@@ -164,15 +164,16 @@ def test_silence_after_starttls_frees_the_slot_and_does_not_delay_stopping(site,
 def test_a_reload_while_a_worker_is_out_of_descriptors_is_taken_up_later(site, recorder):
     (worker,) = site.start(upstream=recorder.port).children("worker")
     assert send(site.port, HAM).startswith("250")
-    resource.prlimit(worker, resource.RLIMIT_NOFILE, (40, 40))
+    site.journal(at_least=1)  # its files are open now
+    resource.prlimit(worker, resource.RLIMIT_NOFILE, (50, 50))
     with contextlib.ExitStack() as crowd, Client(site.port) as busy:
         busy.begin()  # a worker that stopped would wait a minute for this one
         for _ in range(40):
             crowd.enter_context(socket.create_connection((HOST, site.port)))
-        wait_for(lambda: len(os.listdir(f"/proc/{worker}/fd")) >= 39)
+        wait_for(lambda: len(os.listdir(f"/proc/{worker}/fd")) >= 49)
         site.reconfigure(thresholds={"reject": None})
         crowd.close()
-        wait_for(lambda: len(os.listdir(f"/proc/{worker}/fd")) < 30)
+        wait_for(lambda: len(os.listdir(f"/proc/{worker}/fd")) < 40)
         wait_for(lambda: send(site.port, TEST_STRING).startswith("250"), 20)
     assert site.children("worker") == [worker]
 

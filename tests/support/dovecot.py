@@ -28,7 +28,7 @@ passdb {
 }
 userdb {
   driver = static
-  args = uid=65534 gid=65534 home=FOLDER/home
+  args = uid=65534 gid=65534 home=FOLDER/home/%n
 }
 """
 

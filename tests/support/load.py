@@ -5,16 +5,17 @@ import threading
 import time
 
 from tests.support import HOST
-from tests.support.mail import made_up
+from tests.support.mail import GTUBE, made_up
 from tests.support.wire import Client, crlf
 
 
-def numbered(number):
+def numbered(number, with_spam=False):
     """Every 50th is too large to be held whole, so that it is streamed."""
     padding = b"the notes on the budget\n" * (60_000 if number % 50 == 49 else number % 200)
     return crlf(
         b"X-Number: %d\n" % number
         + made_up("ham", 1000 + number)
+        + (GTUBE.encode() + b"\n" if with_spam and number % 7 == 0 else b"")
         + padding
         + b"the end of %d\n" % number
     )
@@ -23,8 +24,9 @@ def numbered(number):
 class Load:
     """Runs until `count` messages are settled or, without a count, until the block ends."""
 
-    def __init__(self, port, clients, count=None, source=HOST):
+    def __init__(self, port, clients, count=None, source=HOST, with_spam=False):
         self.accepted, self.deferred, self.refused = set(), [], []
+        self.rejected, self._with_spam = {}, with_spam  # the number, by the id in its 550
         self._port, self._source, self._count = port, source, count
         self._numbers, self._ending = itertools.count(), False
         self._threads = [threading.Thread(target=self._send, daemon=True) for _ in range(clients)]
@@ -48,7 +50,10 @@ class Load:
             if self._ending or (self._count is not None and number >= self._count):
                 return
             for _ in range(600):
-                reply = self._try(numbered(number))
+                reply = self._try(numbered(number, self._with_spam))
+                if self._with_spam and number % 7 == 0 and reply.startswith("550 5.7.1"):
+                    self.rejected[reply.split()[-1]] = number
+                    break
                 if reply.startswith("250 2.0.0"):
                     self.accepted.add(number)
                     break
@@ -71,7 +76,8 @@ class Load:
         """Return how many came twice, which SMTP allows when a 250 is lost on its way."""
         numbers = [int(copy.partition(b"X-Number: ")[2].partition(b"\n")[0]) for copy in copies]
         for number, copy in zip(numbers, copies, strict=True):
-            assert crlf(copy).endswith(numbered(number)) and copy.count(b"X-Spam-Probability") == 1
+            assert crlf(copy).endswith(numbered(number, self._with_spam))
+            assert copy.count(b"X-Spam-Probability") == 1
         assert not self.refused, self.refused
         assert self.accepted <= set(numbers), f"lost: {self.accepted - set(numbers)}"
         return len(numbers) - len(set(numbers))

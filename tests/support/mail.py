@@ -6,9 +6,20 @@ from mailfilter.demo.samples import TRIALS, made_up, mailbox, message
 from mailfilter.mailboxes import mbox
 from mailfilter.screening import GTUBE
 
-__all__ = ["HAM", "SPAM", "TEST_STRING", "as_mbox", "made_up", "mailbox", "message", "multipart"]
+__all__ = [
+    "GTUBE",
+    "HAM",
+    "SPAM",
+    "TEST_STRING",
+    "as_mbox",
+    "made_up",
+    "mailbox",
+    "message",
+    "multipart",
+]
 
 HAM, SPAM = TRIALS["a note from a colleague"], TRIALS["a prize scam"]
+EAGER = {"reject": 0.9}  # as thresholds; so SPAM is rejected, whoever it is from
 TEST_STRING = message("tester@example.org", "Is it on?", GTUBE)
 
 
@@ -22,3 +33,11 @@ def multipart(*parts, kind="mixed"):
         kind.encode(),
         body,
     )
+
+
+def spam_from(author, extra_header=b""):
+    return extra_header + SPAM.replace(b"winner@prize-desk.example", author.encode())
+
+
+def ham_from(author, extra_header=b""):
+    return extra_header + HAM.replace(b"office@example.org", author.encode())

@@ -16,7 +16,7 @@ from mailfilter.upstream.client import proxy_header
 from tests.support.mail import as_mbox
 from tests.support.wire import crlf, framed
 
-STAMP = stamp(0.5, "unsure", "model")
+STAMP = stamp(0.5, "unsure", model="model")
 _FORGED = re.compile(rb"x-spam-(probability|verdict|flag)([ \t\r]{0,63}:|[ \t\r]{64})", re.I)
 
 

@@ -25,6 +25,7 @@ class Site:
         self.port = free_port()
         self.process = None
         self.environment = dict(ENVIRONMENT)
+        self._prefix = []
         self.settings = {
             "listen": f"{HOST}:{self.port}",
             "upstream": f"{HOST}:{free_port()}",
@@ -46,8 +47,15 @@ class Site:
         wait_for(lambda: self.log.count("event=settings_reloaded") > before)
         self.status()
 
+    def resolve_by(self, name_server):
+        """Its processes get a resolv.conf of their own."""
+        settings = self.write("resolv.conf", f"nameserver {name_server.address}\n".encode())
+        script = f'mount --bind {settings} /etc/resolv.conf && exec "$@"'
+        self._prefix = ["unshare", "--mount", "sh", "-c", script, "sh"]
+        return self
+
     def command(self, *words):
-        return [*COMMAND, "--config", str(self.config), *map(str, words)]
+        return [*self._prefix, *COMMAND, "--config", str(self.config), *map(str, words)]
 
     def run(self, *words, input=None, status=0):
         done = subprocess.run(
@@ -65,6 +73,15 @@ class Site:
 
     def status(self):
         return json.loads(self.run("status", "--json").stdout)
+
+    def journal(self, *search, at_least=0):
+        """Entries are written beside the mail, so one may come a moment after the reply."""
+
+        def found():
+            lines = self.run("log", "--json", *search).stdout.splitlines()
+            return len(lines) >= at_least and [list(map(json.loads, lines))]
+
+        return wait_for(found, 20)[0]
 
     def examples(self):
         counts = self.status()["examples"]

@@ -9,7 +9,8 @@ from tests.support import HOST, free_port
 from tests.support.serving import InBackground
 
 STAMP = re.compile(
-    rb"X-Spam-Probability: ([01]\.\d{4})\r\nX-Spam-Verdict: (\w+); model=(\w+)\r\n"
+    rb"X-Spam-Probability: ([01]\.\d{4})\r\nX-Spam-Verdict: (\w+); model=(\w+)"
+    rb"; id=[0-9a-f]{12}(?:; reason=\w+)?(?:; tagged=\w+)?\r\n"
     rb"(X-Spam-Flag: YES\r\n)?"
 )
 

@@ -146,6 +146,16 @@ def install_and_connect():
     assert "nothing to change" in sh("mailfilter connect")
 
 
+def release_and_rule():
+    entry = json.loads(sh("mailfilter log --json --action reject --limit 1"))
+    print(sh(f"mailfilter release {entry['id']} && mailfilter undo"))
+    until("a release arrives", lambda: b"reason=released" in (fetch("URGENT") or b""))
+    sh("mailfilter allow winner@prize-desk.example")
+    assert send("spam.eml") == 250 and not logged("proof_failed")  # no DNS answers in here
+    sh("mailfilter rules --remove 1 && mailfilter block @blocked.example")
+    assert send("spam.eml") == 550
+
+
 def teach():
     sh(
         f"cp /root/Inbox {DROP}/ham/ && mkdir /root/folder && cp /root/Junk /root/folder && "
@@ -156,6 +166,7 @@ def teach():
         lambda: status()["model"]["stage"] == "trained" and not status()["waiting"],
     )
     assert send("spam.eml") == 550
+    release_and_rule()
     sh(f"install -m 600 /root/secret {DROP}/ham/")
     until("a root-only file is reported", lambda: status()["failed"])
     command = status()["failed"][0]["cause"].partition("run: sudo ")[2]
@@ -193,9 +204,10 @@ def live_with_it():
     )
     examples = status()["examples"]
     documented("operations.md", "sudo mailfilter backup")
-    sh("mailfilter forget /root/secret")
+    sh("mailfilter forget /root/secret && mailfilter rules --remove 2")
     documented("operations.md", "sudo systemctl stop mailfilter")
     until("a backup is restored", lambda: status()["examples"] == examples)
+    assert "@blocked.example" in sh("mailfilter rules")
 
     good = SETTINGS.read_text() + "# mine\n"
     SETTINGS.write_text("treshold: 1\n")

@@ -125,7 +125,7 @@ def test_trouble_in_scoring_lets_the_message_through():
     stored = store.read(shipped("models/starter"))
     scorer = Scorer(stored.version, stored.weights)
     scorer.version = dataclasses.replace(scorer.version, calibration=None)
-    result = screen(SPAM, Envelope(), scorer, config.Settings())
+    result = screen(SPAM, Envelope(), scorer, config.Settings()).decision
     assert (result.probability, result.verdict, result.action, result.reason) == (
         0.5,
         "unsure",
@@ -232,7 +232,7 @@ def test_mistakes_change_nothing_and_say_why(site):
 def test_stored_mail_is_private_and_its_format_has_a_version(trained):
     assert [p for p in (trained.state, *trained.state.rglob("*")) if p.stat().st_mode & 0o077] == []
     db = sqlite3.connect(trained.state / "examples.db")
-    assert db.execute("PRAGMA user_version").fetchone() == (2,)
+    assert db.execute("PRAGMA user_version").fetchone() == (3,)
     db.execute("PRAGMA user_version = 99")
     db.close()
     assert "newer mailfilter" in trained.run("status", status=1).stderr

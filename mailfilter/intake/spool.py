@@ -1,12 +1,13 @@
 """A message while it waits for its decision: the start in memory, and the rest in a nameless file.
 
-The disk is used from other threads, so a slow one holds up only large messages.
+The disk is used from other threads, so a slow one holds up only large messages. The file goes
+when nothing refers to the spool any more.
 """
 
 import asyncio
 import os
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from typing import IO
 
 from mailfilter.message.excerpt import START_LIMIT
@@ -41,10 +42,10 @@ class Spool:
     async def older_pieces(self) -> AsyncIterator[bytes]:
         """All but `recent`. Raises OSError."""
         for start in range(0, self._written, _PIECE):
-            yield await asyncio.to_thread(self._read, start, min(_PIECE, self._written - start))
+            yield await asyncio.to_thread(self._read, start)
 
-    def _read(self, start: int, size: int) -> bytes:
-        file = self._file
+    def _read(self, start: int) -> bytes:
+        file, size = self._file, min(_PIECE, self._written - start)
         piece = os.pread(file.fileno(), size, start) if file else b""
         if len(piece) != size:
             raise OSError("the file has been cut short")
@@ -54,6 +55,12 @@ class Spool:
     def recent(self) -> bytes:
         return bytes(self._recent)
 
-    def close(self) -> None:
-        """A thread that still uses the file keeps it until it is done; then it is gone."""
-        self._file, self._recent = None, bytearray()
+    @property
+    def size(self) -> int:
+        return self._written + len(self._recent)
+
+    def pieces(self) -> Iterator[bytes]:
+        """All of it, for another thread: this blocks. Raises OSError."""
+        for start in range(0, self._written, _PIECE):
+            yield self._read(start)
+        yield self.recent

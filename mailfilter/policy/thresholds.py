@@ -1,61 +1,37 @@
-"""A score, the stage and the thresholds to a decision with its reason. No I/O."""
+"""What the model alone would do: a score, the stage and the thresholds to a decision."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
-from ipaddress import IPv4Address, IPv6Address
-from typing import Literal
 
-from mailfilter.config import Settings, Thresholds
+from mailfilter.config import RecipientRule, Settings
 from mailfilter.label import LABELS
 from mailfilter.model.score import Action, Score
 from mailfilter.model.version import MOST_HAM, Version
+from mailfilter.policy.decision import Decision, Envelope, Reason, Verdict
 
-Verdict = Literal["ham", "unsure", "spam"]
-Reason = Literal[
-    "model",  # the probability and the thresholds alone
-    "correction",  # it is a near copy of a message that was taught singly
-    "stage",  # these five name what made the action milder than the thresholds would
-    "held_back",
-    "doubt",
-    "after_queue",
-    "never_reject",
-    "gtube",  # the test string
-    "error",  # scoring failed
-]
 _CERTAIN = Score(log_odds=100.0)
 
 
-@dataclass(frozen=True, slots=True)
-class Envelope:
-    sender: str = ""
-    recipients: tuple[str, ...] = ()
-    client: IPv4Address | IPv6Address | None = None
-    queued: bool = False  # an MTA in front of us has accepted the message already
+def settings_for(recipient: str, settings: Settings) -> RecipientRule:
+    for rule in settings.recipients:
+        if _matches(recipient, rule.match):
+            return rule
+    general = settings.thresholds
+    return RecipientRule("*@*", general.flag, general.reject, settings.subject_tag)
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
-    probability: float
-    log_odds: float
-    verdict: Verdict
-    action: Action
-    reason: Reason
-    model: str
-    fault: str | None = None  # where scoring failed
-
-
-def decide(score: Score, model: Version, envelope: Envelope, settings: Settings) -> Decision:
-    """SMTP has one reply and one copy for all recipients, so the mildest of them decides."""
+def decide(
+    score: Score, model: Version, own: RecipientRule, envelope: Envelope, settings: Settings
+) -> Decision:
+    """For the recipients whose settings are `own`."""
     probability, stage = score.probability, model.stage(settings.stages)
     cause: Reason = "correction" if score.corrected else "model"
 
     def decision(verdict: Verdict, action: Action, reason: Reason) -> Decision:
         return Decision(probability, score.log_odds, verdict, action, reason, model.id)
 
-    each = [_thresholds(r, settings) for r in envelope.recipients] or [settings.thresholds]
-    flag = max(thresholds.flag for thresholds in each)
-    if probability < flag:
-        is_ham = probability + flag <= 1 and stage != "starter"
+    if probability < own.flag:
+        is_ham = probability + own.flag <= 1 and stage != "starter"
         return decision("ham" if is_ham else "unsure", "accept", cause)
     if stage == "starter":
         return decision("unsure", "accept", "stage")
@@ -63,18 +39,21 @@ def decide(score: Score, model: Version, envelope: Envelope, settings: Settings)
         return decision("unsure", "accept", "doubt")
     if "flag" in model.unsafe and not score.corrected:
         return decision("unsure", "accept", "held_back")
-    if not all(t.reject is not None and probability >= t.reject for t in each):
+    if own.reject is None or probability < own.reject:
         return decision("spam", "flag", cause)
-    if obstacle := _against_rejecting(score, model, envelope, settings):
+    if obstacle := _doubt_about_rejecting(score, model, settings) or ban(envelope, settings):
         return decision("spam", "flag", obstacle)
     return decision("spam", "reject", "model")
 
 
-def decide_test_string(model: Version, envelope: Envelope, settings: Settings) -> Decision:
+def decide_test_string(
+    model: Version, own: RecipientRule, envelope: Envelope, settings: Settings
+) -> Decision:
     """It is certain spam, whatever the model has been taught."""
     enough: dict[str, int] = dict.fromkeys(LABELS, settings.stages.trained)
     trusted = replace(model, id="", examples=enough, mail=enough, unsafe={})
-    return replace(decide(_CERTAIN, trusted, envelope, settings), reason="gtube", model=model.id)
+    decision = decide(_CERTAIN, trusted, own, envelope, settings)
+    return replace(decision, reason="gtube", model=model.id)
 
 
 def held_back(model: Version, settings: Settings) -> str | None:
@@ -109,25 +88,19 @@ def may_reject(settings: Settings) -> bool:
     return not settings.after_queue and any(reject is not None for reject in rejects)
 
 
-def _thresholds(recipient: str, settings: Settings) -> Thresholds:
-    for rule in settings.recipients:
-        if _matches(recipient, rule.match):
-            return Thresholds(rule.flag, rule.reject)
-    return settings.thresholds
-
-
-def _against_rejecting(
-    score: Score, model: Version, envelope: Envelope, settings: Settings
-) -> Reason | None:
-    never = settings.never_reject
+def _doubt_about_rejecting(score: Score, model: Version, settings: Settings) -> Reason | None:
     if score.corrected:
         return "correction"
     if model.stage(settings.stages) != "trained":
         return "stage"
     if score.at_most != "reject":
         return "doubt"
-    if model.unsafe:
-        return "held_back"
+    return "held_back" if model.unsafe else None
+
+
+def ban(envelope: Envelope, settings: Settings) -> Reason | None:
+    """Why nothing that comes in this envelope may be rejected."""
+    never = settings.never_reject
     if settings.after_queue or envelope.queued:  # the MTA would bounce to a forged sender
         return "after_queue"
     if (

@@ -1,0 +1,69 @@
+"""What a front end knows of a message besides its bytes, and what it is told to do with it."""
+
+import random
+import time
+from dataclasses import dataclass, field
+
+from mailfilter.intake.spool import Spool
+from mailfilter.journal.entry import Entry
+from mailfilter.message.heading import Heading
+from mailfilter.policy import Decision, Envelope
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    envelope: Envelope
+    only_observed: bool = False  # whatever is decided, it passes unchanged
+    id: str = field(default_factory=lambda: f"{random.getrandbits(48):012x}")
+    time: float = field(default_factory=time.time)
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    decision: Decision
+    heading: Heading
+    identity: bytes
+    other_flagged: bool = False
+    subject_tag: str | None = None  # to be put in
+    copy: Spool | None = None  # to be kept, once the message has been passed on
+    is_recorded: bool = False  # the journal has it already
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """How the front end's part ended."""
+
+    size: int
+    seconds: float  # from the end of the message to the reply
+    carried_out: bool  # the MTA took it, or we rejected it; otherwise it may come again
+    reply: str
+    reply_by: str | None
+
+
+def entry_of(
+    arrival: Arrival, judgement: Judgement | None, size: int, failure: str | None
+) -> Entry:
+    envelope = arrival.envelope
+    client = str(envelope.client) if envelope.client else None
+    start = (arrival.id, arrival.time, client, envelope.helo, envelope.sender, envelope.recipients)
+    if judgement is None:
+        unread = Entry(*start, size, "none", "unfinished", failure, identity=arrival.id.encode())
+        return unread._replace(observed=arrival.only_observed)
+    decision = judgement.decision
+    return Entry(
+        *start,
+        size,
+        decision.action,
+        decision.reason,
+        failure,
+        author=next(iter(judgement.heading.authors), ""),
+        subject=judgement.heading.subject,
+        identity=judgement.identity or arrival.id.encode(),
+        probability=decision.probability,
+        verdict=decision.verdict,
+        model=decision.model,
+        rule=decision.rule,
+        forged=decision.is_forged,
+        observed=arrival.only_observed,
+        other_flagged=judgement.other_flagged,
+    )
