@@ -79,17 +79,18 @@ def newest_first(state: State, search: Search) -> Iterator[Entry]:
 
 def _query(search: Search) -> tuple[str, dict[str, object]]:
     values: dict[str, object] = {"since": number_at(search.since)}
-    source, conditions = "entries", ["number >= :since", "number < :before"]
+    source, leader, conditions = "entries", "entries", []
     for role, who in (("from", search.author), ("to", search.to)):
         if not who:
             continue
         values[role] = tables.name(role, who)
-        if source == "entries":  # the first name leads the search
-            source = "names CROSS JOIN entries USING (number)"
+        if leader == "entries":  # the first name leads the search
+            source, leader = "names CROSS JOIN entries USING (number)", "names"
             conditions.append(f"name = :{role}")
         else:
             also = f"SELECT 1 FROM names WHERE name = :{role} AND number = entries.number"
             conditions.append(f"EXISTS ({also})")
+    conditions.append(f"{leader}.number >= :since AND {leader}.number < :before")
     if search.subject:
         values["subject"] = search.subject.encode(errors="replace").decode()
         conditions.append("instr(lower(subject), lower(:subject))")
@@ -100,7 +101,7 @@ def _query(search: Search) -> tuple[str, dict[str, object]]:
         conditions.append("observed AND action != 'none' AND other_flagged = (action = 'accept')")
     query = (
         f"SELECT entries.*, bytes FROM {source} LEFT JOIN copies USING (number) "
-        f"WHERE {' AND '.join(conditions)} ORDER BY number DESC LIMIT {_PAGE}"
+        f"WHERE {' AND '.join(conditions)} ORDER BY {leader}.number DESC LIMIT {_PAGE}"
     )
     return query, values
 
