@@ -8,7 +8,7 @@ demo: .venv/product
 	@$(BIN)/mailfilter demo
 
 test: .venv/tools
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 4
 
 lint: .venv/tools
 	$(BIN)/ruff check .

@@ -1,7 +1,7 @@
 """All speed and memory figures but the peers': python -m benchmarks.speed CORPUS [PART]...
 
 A CORPUS is a folder {train,test}/{ham,spam}/ with one message a file. It needs root, Debian's
-postfix and time, 5 GB of scratch space and about 25 minutes.
+postfix, dovecot-imapd, procmail and time, 5 GB of scratch space and about 25 minutes.
 """
 
 import argparse
@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import journal, learning, proxy
+from benchmarks import journal, learning, proxy, ways_in
 from benchmarks.bench import Bench
 
 PARTS = {
@@ -22,6 +22,9 @@ PARTS = {
         proxy.connections,
         proxy.hostile,
         proxy.long_run,
+        ways_in.milter,
+        ways_in.pipe,
+        ways_in.imap,
         journal.journal,
         learning.mailboxes,
         learning.hook,

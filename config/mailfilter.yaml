@@ -8,6 +8,18 @@ listen: 127.0.0.1:10025
 # The MTA that gets the mail. It should listen on loopback only.
 upstream: 127.0.0.1:10026
 
+# Where the MTA finds our milter: host:port, such as 127.0.0.1:10027, or unix:PATH. Only
+# trusted_peers may connect. `mailfilter connect` sets it. null: none.
+milter: null
+
+# Mailboxes to filter by IMAP. `mailfilter init --imap` writes one; docs/imap.md has all keys.
+#   accounts:
+#     - host: imap.example.org
+#       user: ann@example.org
+#       password_file: /etc/mailfilter/ann.password
+# (restart)
+accounts: []
+
 # Examples, models and the drop folder. Without this key: /var/lib/mailfilter for root, and
 # ~/.local/share/mailfilter for anyone else. (restart)
 #state_dir: /var/lib/mailfilter

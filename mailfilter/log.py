@@ -15,6 +15,7 @@ import threading
 import time
 import traceback
 from collections import deque
+from collections.abc import Iterator
 from functools import cache
 
 _PLAIN = re.compile(r"[!#-<>-\[\]-~]+")
@@ -22,6 +23,7 @@ _VALUE_LIMIT = 900  # a line under the size of a pipe's buffer is never mixed wi
 _WAITING_LIMIT = 2000  # lines: enough for a burst, and under 8 MB
 _PAUSE_SECONDS = 0.05  # between writes; waking the thread for each line would cost a busy worker 5%
 _EXIT_SECONDS = 1  # how long the last lines may hold up the end of the process
+_silence = threading.Event()
 
 
 class _Writer:
@@ -77,7 +79,18 @@ def _writer() -> _Writer:
 
 
 def log(event: str, **fields: object) -> None:
-    _writer().put(_line(event, fields))
+    if not _silence.is_set():
+        _writer().put(_line(event, fields))
+
+
+@contextlib.contextmanager
+def silenced() -> Iterator[None]:
+    """For a command that does some of the daemon's work, and tells of it in its own words."""
+    _silence.set()
+    try:
+        yield
+    finally:
+        _silence.clear()
 
 
 def dropped_lines() -> int:

@@ -79,6 +79,10 @@ class State:
     def journal(self) -> Path:
         return self.root / "journal"
 
+    @property
+    def accounts(self) -> Path:
+        return self.root / "imap"
+
     def create(self) -> None:
         """Make what is missing, private. What exists keeps the permissions that it was given."""
         self.root.mkdir(0o700, parents=True, exist_ok=True)
@@ -118,11 +122,11 @@ class State:
             os.close(descriptor)
 
     @contextmanager
-    def socket_path(self) -> Iterator[str]:
-        """The daemon's control socket, by a path that is short enough wherever the state is."""
+    def socket_path(self, name: str = "control") -> Iterator[str]:
+        """One of the daemon's sockets, by a path that is short enough wherever the state is."""
         descriptor = os.open(self.root, os.O_PATH | os.O_DIRECTORY)
         try:
-            yield f"/proc/self/fd/{descriptor}/control.sock"
+            yield f"/proc/self/fd/{descriptor}/{name}.sock"
         finally:
             os.close(descriptor)
 

@@ -1,9 +1,10 @@
 """Fuzz one of our parsers with atheris (`pip install atheris`). Each find belongs in a test.
 
-python -m tests.fuzz {smtp,stamping,proxy,mailbox,mail} MINUTES
+python -m tests.fuzz {smtp,stamping,proxy,mailbox,mail,milter} MINUTES
 """
 
 import asyncio
+import functools
 import logging
 import os
 import sys
@@ -15,7 +16,7 @@ import atheris
 with atheris.instrument_imports(include=["mailfilter", "aiosmtpd"]):
     from mailfilter.smtp import arguments
     from mailfilter.upstream import attributes
-    from tests.support import mail, properties
+    from tests.support import mail, milter_talk, properties
 
 _LOOP = asyncio.new_event_loop()
 _WORDS = (
@@ -23,7 +24,7 @@ _WORDS = (
     b"\nContent-Length: ", b"\n>From ", b"FROM:<", b" SIZE=", b"ADDR=", b"+0A",
     b"\nContent-Type: ", b"multipart/a;boundary=", b"text/html", b";charset=", b"name*=",
     b"=?utf-8?b?", b"?=", b"<p hidden>", b"Text,Label\n", b"PROXY TCP4 1.2.3.4 1.2.3.4 1 2\r\n",
-    b"\r\n\r\n\0\r\nQUIT\n",
+    b"\r\n\r\n\0\r\nQUIT\n", b"{auth_authen}\0", *milter_talk.TALK,
 )  # fmt: skip
 
 
@@ -43,7 +44,17 @@ def smtp(data):
         assert line.isascii() and line.decode().isprintable()
 
 
+@functools.cache
+def _intake():
+    return milter_talk.quiet_intake(Path(sys.argv[0]).with_name("no state"))
+
+
+def milter(data):
+    milter_talk.check_milter(data, 1 + len(data) % 61, _intake(), _LOOP)
+
+
 TARGETS = {
+    "milter": milter,
     "smtp": smtp,
     "stamping": lambda data: properties.check_round_trip(data[4:], _sizes(data)),
     "proxy": lambda data: properties.check_proxy_header(data, _LOOP),
@@ -57,9 +68,8 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         seeds = Path(folder, "seeds")
         seeds.mkdir()
-        for number, seed in enumerate(
-            (mail.HAM, mail.mailbox("ham", range(2)), mail.multipart(b"\nx"), *_WORDS)
-        ):
+        messages = (mail.HAM, mail.mailbox("ham", range(2)), mail.multipart(b"\nx"))
+        for number, seed in enumerate((*messages, b"".join(milter_talk.TALK), *_WORDS)):
             (seeds / str(number)).write_bytes(seed)
         words = Path(folder, "words")
         words.write_text(

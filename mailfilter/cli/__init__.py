@@ -14,11 +14,13 @@ from mailfilter.errors import UserError, printable
 
 COMMANDS = {
     "demo": "take a short tour; needs no root, MTA or network",
-    "init": "write the settings for a placement, and print the lines for the MTA",
+    "init": "write the settings, for a placement before an MTA or for a mailbox",
     "connect": "set up Postfix and Dovecot to use the filter, or change its placement",
     "disconnect": "take that back",
     "doctor": "check the set-up, and say how to fix what is wrong",
-    "serve": "run the daemon: proxy, drop folder and hot reload",
+    "serve": "run the daemon: proxy, milter, IMAP accounts and drop folder",
+    "filter": "stamp the message on stdin, for procmail, Sieve and the like",
+    "imap": "filter the accounts in the settings, without SMTP",
     "status": "show the daemon, the model, the examples and what is waiting",
     "log": "search the journal of recent mail",
     "release": "deliver a rejected message after all, and learn it as ham",
@@ -35,7 +37,10 @@ COMMANDS = {
     "export": "write the examples out as mailboxes",
     "backup": "copy the examples, their history and the rules into one file",
 }
-_CONFIG_HELP = "settings file (default: $MAILFILTER_CONFIG, else /etc/mailfilter/mailfilter.yaml)"
+_CONFIG_HELP = (
+    "settings file (default: $MAILFILTER_CONFIG, else mailfilter.yaml in ~/.config/mailfilter "
+    "or /etc/mailfilter)"
+)
 
 
 def _parser(argv: list[str]) -> argparse.ArgumentParser:

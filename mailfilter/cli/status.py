@@ -44,11 +44,13 @@ def _sections(now: Status) -> Iterator[tuple[str, list[str]]]:
     daemon, model = now.daemon, now.model
     if daemon:
         busy = ", training now" if daemon.training else ""
-        yield "Daemon", [f"running on {daemon.listen} (workers: {daemon.workers}){busy}"]
+        where = f"on {daemon.listen}" if daemon.listen else "without SMTP"
+        yield "Daemon", [f"running {where} (workers: {daemon.workers}){busy}"]
         if dropped := daemon.dropped_log_lines:
             yield "Log", [f"{dropped} lines of the log were dropped, as its reader fell behind"]
     else:
         yield "Daemon", ["not running"]
+    yield "Accounts", _some(now.accounts)
     yield "Problems", now.problems
     yield "Model", [model.id + (f", built {when(model.created)}" if model.created else "")]
     yield "Stage", [model.stage + (f": {model.held_back}" if model.held_back else "")]

@@ -1,6 +1,15 @@
 """Settings. Reading the file is in `loading`, which workers have no need to import."""
 
-from mailfilter.config.settings import Journal, RecipientRule, Settings, Stages, Thresholds
+from mailfilter.config.settings import Account, Journal, RecipientRule, Settings, Stages, Thresholds
 from mailfilter.config.values import Address, Network
 
-__all__ = ["Address", "Journal", "Network", "RecipientRule", "Settings", "Stages", "Thresholds"]
+__all__ = [
+    "Account",
+    "Address",
+    "Journal",
+    "Network",
+    "RecipientRule",
+    "Settings",
+    "Stages",
+    "Thresholds",
+]

@@ -40,6 +40,28 @@ def with_value(text: str, key: str, value: str) -> str:
     return f"{text}\n{path[0]}: {_nested(path[1:], value)}\n"
 
 
+def with_item(text: str, key: str, item: dict[str, str]) -> str:
+    """Put a section first in the list under that key. Its values are spelled already."""
+    root = yaml.compose(text, yaml.SafeLoader)
+    node, pairs = _find(root, [key]), [f"{name}: {value}" for name, value in item.items()]
+    line_end = "\r\n" if "\r\n" in text else "\n"
+    if node is None or not isinstance(root, yaml.MappingNode):
+        return with_item(with_value(text, key, "[]"), key, item)
+    start, end = node.start_mark.index, node.end_mark.index
+    if isinstance(node, yaml.MappingNode):
+        raise UserError(f"`{key}` is no list; put a dash before its first line, and try again")
+    is_empty = not isinstance(node, yaml.SequenceNode) or not node.value
+    if isinstance(node, yaml.SequenceNode) and not is_empty and not node.flow_style:
+        indent = line_end + " " * node.start_mark.column
+        return f"{text[:start]}- {f'{indent}  '.join(pairs)}{indent}{text[start:]}"
+    if not is_empty:
+        return f"{text[: start + 1]}{{{', '.join(pairs)}}}, {text[start + 1 :]}"
+    if root.flow_style:
+        return with_value(text, key, f"[{{{', '.join(pairs)}}}]")
+    indent = line_end + " " * (root.start_mark.column + 2)
+    return f"{text[:start].rstrip(' ')}{indent}- {f'{indent}  '.join(pairs)}{text[end:]}"
+
+
 def _find(node: yaml.Node | None, path: list[str]) -> yaml.Node | None:
     for name in path:
         pairs = node.value if isinstance(node, yaml.MappingNode) else []

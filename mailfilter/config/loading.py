@@ -13,7 +13,7 @@ from typing import Any
 
 import yaml
 
-from mailfilter.config.settings import RecipientRule, Settings
+from mailfilter.config.settings import Account, RecipientRule, Settings
 from mailfilter.errors import SettingsError, printable
 
 SYSTEM_FILE = Path("/etc/mailfilter/mailfilter.yaml")
@@ -29,14 +29,29 @@ def locate(given: Path | None) -> Path | None:
     named = given or os.environ.get("MAILFILTER_CONFIG")
     if named:
         return Path(named).absolute()
-    return SYSTEM_FILE if os.path.lexists(SYSTEM_FILE) else None
+    return _usual_file()
+
+
+def own_file() -> Path:
+    """The settings of a user who filters their own mailbox."""
+    folder = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    return Path(folder, "mailfilter", "mailfilter.yaml")
+
+
+def _usual_file() -> Path | None:
+    places = (own_file(), SYSTEM_FILE) if os.geteuid() else (SYSTEM_FILE, own_file())
+    return next(filter(os.path.lexists, places), None)
 
 
 def command_line(*words: str) -> str:
     """A command to suggest, which names the settings file if that is not the usual one."""
     path = locate(None)
     return shlex.join(
-        ["mailfilter", *words, *([] if path in (None, SYSTEM_FILE) else ["--config", str(path)])]
+        [
+            "mailfilter",
+            *words,
+            *([] if path in (None, SYSTEM_FILE, _usual_file()) else ["--config", str(path)]),
+        ]
     )
 
 
@@ -90,7 +105,7 @@ def _is_null(node: yaml.Node | None) -> bool:
 def _section(
     kind: Any, node: yaml.Node | None, prefix: str, base: Path, inherited: dict[str, Any]
 ) -> Any:
-    if node is None or (_is_null(node) and not inherited):
+    if node is None or (_is_null(node) and kind not in (Account, RecipientRule)):
         return kind()
     keys = {key.name: key for key in dataclasses.fields(kind)}
     if not isinstance(node, yaml.MappingNode):
@@ -122,7 +137,17 @@ def _section(
         raise _Mistake(
             node, 'each rule under recipients needs a line such as match: "*@example.org"'
         )
+    if kind is Account and (lack := _lack_of_account(found)):
+        raise _Mistake(node, lack)
     return kind(**inherited | found)
+
+
+def _lack_of_account(found: dict[str, Any]) -> str | None:
+    if not found.keys() >= {"host", "user"}:
+        return "each account needs the lines host: and user:"
+    if sum(bool(value) for name, value in found.items() if name.startswith("password_")) != 1:
+        return "each account needs one of password_file, password_command and password_credential"
+    return None
 
 
 def _items(node: yaml.Node) -> list[yaml.Node]:
@@ -136,6 +161,8 @@ def _fix_for(name: str, keys: dict[str, Any]) -> str:
     for section, key in keys.items():
         if name in getattr(key.metadata["read"], "__dataclass_fields__", ()):
             return f"indent it under {section}"
+    if name == "password" and "password_file" in keys:
+        return "put it in a file that only you can read, and name that under password_file"
     close = difflib.get_close_matches(name.lower(), keys, 1)
     return f"did you mean {close[0]}?" if close else f"the keys here are {', '.join(keys)}"
 
@@ -167,6 +194,10 @@ def _conflict(settings: Settings) -> str | None:
             return f"{name}: reject ({reject}) is below flag ({flag}); raise it, or set it to null"
     if settings.listen == settings.upstream:
         return "upstream is the same as listen, which is a loop; point upstream at the MTA"
+    if settings.milter in (settings.listen, settings.upstream):
+        return "milter is the same as listen or upstream; give it a port of its own"
+    if len(set(map(str, settings.accounts))) < len(settings.accounts):
+        return "an account is given twice; keep one"
     if settings.stages.trained < settings.stages.learning:
         return "stages.trained is below stages.learning; raise it"
     if settings.tls.key and not settings.tls.certificate:

@@ -10,6 +10,7 @@ from mailfilter.config import values
 from mailfilter.config.values import Address, Network
 
 SERVICE_STATE_DIR = Path("/var/lib/mailfilter")
+_NO_LIMIT = 2**40
 
 
 def setting(
@@ -61,6 +62,25 @@ class NeverReject:
 
 
 @dataclass(frozen=True)
+class Account:
+    """A mailbox that is reached by IMAP."""
+
+    host: str = setting(values.server_name)
+    user: str = setting(values.line)
+    port: int | None = setting(values.port, None, nullable=True)
+    starttls: bool | None = setting(values.switch, None, nullable=True)
+    ca_file: Path | None = setting(values.path, None, nullable=True)
+    password_file: Path | None = setting(values.path, None, nullable=True)
+    password_command: str | None = setting(values.line, None, nullable=True)
+    password_credential: str | None = setting(values.line, None, nullable=True)
+    oauth: bool = setting(values.switch, False)
+    junk: str | None = setting(values.line, None, nullable=True)
+
+    def __str__(self) -> str:
+        return f"{self.user} at {self.host}" + (f":{self.port}" if self.port else "")
+
+
+@dataclass(frozen=True)
 class Journal:
     days: int = setting(values.count(0), 30)
     copies: str = setting(values.one_of("doubtful", "all", "none"), "doubtful")
@@ -97,6 +117,8 @@ class Limits:
 class Settings:
     listen: Address = setting(values.address, Address("127.0.0.1", 10025), restart=True)
     upstream: Address = setting(values.address, Address("127.0.0.1", 10026))
+    milter: Address | Path | None = setting(values.port_or_socket, None, nullable=True)
+    accounts: tuple[Account, ...] = setting(Account, (), many=True, restart=True)
     state_dir: Path = setting(values.path, _default_state_dir, restart=True)
     mode: str = setting(values.one_of("enforce", "observe"), "enforce")
     thresholds: Thresholds = setting(Thresholds, Thresholds())
@@ -121,3 +143,8 @@ class Settings:
     @property
     def only_observes(self) -> bool:
         return self.mode == "observe"
+
+    @property
+    def size_limit(self) -> int:
+        """After the queue a refusal would be a bounce, and the MTA has applied its own limit."""
+        return _NO_LIMIT if self.after_queue or self.only_observes else self.limits.message_size

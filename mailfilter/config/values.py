@@ -28,6 +28,33 @@ def address(text: str) -> Address:
     return Address(found[1] or found[2], int(found[3]))
 
 
+def port_or_socket(text: str) -> Address | Path:
+    if text.startswith("unix:"):
+        return path(text.removeprefix("unix:"))
+    try:
+        return address(text.removeprefix("inet:"))
+    except ValueError:
+        raise ValueError("write host:port, such as 127.0.0.1:10027, or unix:PATH") from None
+
+
+def port(text: str) -> int:
+    if not re.fullmatch("[0-9]{1,5}", text) or not 0 < int(text) < 65536:
+        raise ValueError("write a port, such as 993")
+    return int(text)
+
+
+def server_name(text: str) -> str:
+    if not re.fullmatch(r"[\w.-]{1,253}|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:]*", text):
+        raise ValueError("write a host name, such as imap.example.org, and any port under `port`")
+    return text
+
+
+def line(text: str) -> str:
+    if not text or not text.isprintable():
+        raise ValueError("write one line of text")
+    return text
+
+
 def network(text: str) -> Network:
     try:
         return ipaddress.ip_network(text)

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from mailfilter.config import Settings, loading
-from mailfilter.doctor import files, mta, postfix
+from mailfilter.doctor import accounts, files, mta, postfix
 from mailfilter.doctor.finding import Finding
 from mailfilter.errors import SettingsError
 
@@ -26,10 +26,14 @@ def examine(settings_file: Path | None) -> Iterator[Finding]:
         files.journal,
         files.certificate,
         files.daemon,
-        mta.upstream,
-        mta.exim,
-        partial(postfix.lines_and_path, settings_file=settings_file),
+        accounts.logins,
     ]
+    if not accounts.are_all_there_is(settings, settings_file):
+        checks += [
+            mta.upstream,
+            mta.exim,
+            partial(postfix.lines_and_path, settings_file=settings_file),
+        ]
     for check in checks:
         try:
             yield from check(settings)

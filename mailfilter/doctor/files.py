@@ -155,7 +155,7 @@ def daemon(settings: Settings) -> Iterator[Finding]:
             for text in report["problems"]
         )
     else:
-        yield Finding("ok", "daemon", f"running on {report['listen']}")
+        yield Finding("ok", "daemon", f"running on {report['listen'] or 'its accounts'}")
 
 
 def certificate(settings: Settings) -> Iterator[Finding]:

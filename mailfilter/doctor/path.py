@@ -13,6 +13,7 @@ from mailfilter.service.control import ask_daemon
 from mailfilter.state import State
 from mailfilter.upstream.gate import DOCTOR_HELO, GREETING_SECONDS
 
+_MILTER_IS_DOWN = "Service unavailable - try again later"  # as Postfix puts it
 _SEE_LOGS = "see `journalctl -u mailfilter` and Postfix's log"
 
 
@@ -23,7 +24,7 @@ def through_us(postfix: Postfix, placement: Placement, settings: Settings) -> It
         text = "the daemon is not running, so all mail is deferred"
         yield Finding("FAIL", "mail path", text, "sudo systemctl start mailfilter")
         return
-    if not settings.balancers:
+    if not settings.balancers and placement != "milter":
         # Postfix's lines name loopback, whatever we listen on.
         address = (
             settings.listen
@@ -36,7 +37,8 @@ def through_us(postfix: Postfix, placement: Placement, settings: Settings) -> It
             yield Finding("FAIL", "mail path", text, _SEE_LOGS)
             return
     fronts = wiring.fronts(postfix, settings)
-    for entrance in wiring.entrances(postfix, settings) if placement == "before-queue" else ():
+    asks_at_once = placement in ("before-queue", "milter")
+    for entrance in wiring.entrances(postfix, settings) if asks_at_once else ():
         if any("speed_adjust" in postfix.value(front, "smtpd_proxy_options") for front in fronts):
             continue  # it would come to us only with a whole message
         before = _probes_seen(settings)
@@ -47,7 +49,7 @@ def through_us(postfix: Postfix, placement: Placement, settings: Settings) -> It
         if reply.startswith("2") and not reached_us:
             text = f"`{entrance.name}` takes mail without asking us; it has not read its new lines"
             yield Finding("FAIL", "mail path", text, "sudo postfix reload")
-        elif reply.startswith("4") and reached_us:
+        elif reply.startswith("4") and (reached_us or _MILTER_IS_DOWN in reply):
             yield Finding("FAIL", "mail path", f"mail through us is deferred: {reply}", _SEE_LOGS)
         elif not reached_us:
             yield Finding("note", "mail path", f"`{entrance.name}` could not be tried: {reply}")

@@ -1,6 +1,7 @@
 """Checks of the site's Postfix: its lines for us, and what they keep."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from mailfilter.config import Settings
@@ -8,7 +9,7 @@ from mailfilter.config.loading import command_line
 from mailfilter.doctor import path
 from mailfilter.doctor.finding import Finding
 from mailfilter.errors import UserError
-from mailfilter.mta import wiring
+from mailfilter.mta import milters, wiring
 from mailfilter.mta.losses import losses, remedy, size_limit, unlistable
 from mailfilter.mta.placements import Placement, takes_outsiders
 from mailfilter.mta.postfix import Postfix
@@ -19,6 +20,7 @@ _HOW = {
     "before-queue": "it hands mail to us before its queue, and its milters see the real client",
     "after-queue": "it hands mail to us after its queue, and we never reject",
     "port-25": "it takes mail from us, and its checks and milters see the real client",
+    "milter": "it asks our milter about mail on port 25, after its own",
 }
 _BLIND_MILTERS = (
     "milters see 127.0.0.1 in place of the client: DMARC is not enforced, and OpenDKIM signs "
@@ -45,7 +47,9 @@ def lines_and_path(settings: Settings, settings_file: Path | None) -> Iterator[F
         return
     placement = postfix and wiring.wired_as(postfix, settings)
     if not postfix or not placement:
-        if postfix and not takes_outsiders(settings):
+        if postfix and _names_milter(postfix, settings):
+            yield Finding("note", "Postfix", "it names our milter in lines that are not checked")
+        elif postfix and not takes_outsiders(settings):
             text = f"it hands no mail to port {settings.listen.port} yet, so none is filtered"
             yield Finding("note", "Postfix", f"{text}; run: sudo {command_line('connect')}")
         return
@@ -53,6 +57,16 @@ def lines_and_path(settings: Settings, settings_file: Path | None) -> Iterator[F
     if not any(problem.outcome == "FAIL" for problem in problems):
         problems += path.through_us(postfix, placement, settings)
     yield from problems or [Finding("ok", "Postfix", _HOW[placement])]
+
+
+def _names_milter(postfix: Postfix, settings: Settings) -> bool:
+    """As a site has it that has set the milter up by hand."""
+    if not settings.milter:
+        return False
+    where = settings.milter
+    name = where.name if isinstance(where, Path) else f":{where.port}"
+    fronts = wiring.fronts(postfix, settings)
+    return any(name in postfix.value(front, "smtpd_milters") for front in fronts)
 
 
 def _problems(
@@ -64,7 +78,7 @@ def _problems(
         yield Finding("FAIL", "Postfix", text, "set after_queue: true")
     for front in wiring.fronts(postfix, settings):
         is_past_us = front.port == 25 if placement == "port-25" else True
-        if is_past_us and not wiring.filter_parameter(postfix, front, settings):
+        if is_past_us and not wiring.hands_mail_to_us(postfix, front, settings):
             text = f"mail that `{front.name} {front.kind}` takes is not filtered"
             if front.kind == "pass":
                 text += "; with postscreen, our options belong on that line"
@@ -72,7 +86,9 @@ def _problems(
             return
     try:
         bare = wiring.without_filter(postfix, settings, displaced)
-        wanted, _ = wiring.with_filter(bare, placement, settings)
+        # What the milter needs is looked at apart.
+        wanted, _ = wiring.with_filter(bare, placement, replace(settings, milter=None))
+        yield from _of_milter(postfix, bare, placement, settings, connect)
     except UserError as error:
         yield Finding("note", "Postfix", f"its lines are not the shipped ones: {error}")
         return
@@ -112,21 +128,41 @@ def _problems(
         yield Finding("note", "Postfix", text, f"disconnect, put its line back, and: {connect}")
 
 
+def _of_milter(
+    postfix: Postfix, bare: Postfix, placement: Placement, settings: Settings, connect: str
+) -> Iterator[Finding]:
+    wanted, _ = wiring.with_filter(bare, placement, settings)
+    switches = [
+        {
+            each.key: each.options.get(milters.SWITCH)
+            for each in among
+            if milters.SWITCH in each.options
+        }
+        for among in (wanted, postfix.services)
+    ]
+    is_current = milters.wanted_main_cf(postfix, settings, placement == "milter") == postfix.main_cf
+    if placement == "milter" and not (settings.milter and is_current):
+        text = "main.cf does not have our milter last, or not where `milter` says"
+        yield Finding("FAIL", "milter", text, connect)
+    elif switches[0] != switches[1] or not is_current:
+        yield Finding("note", "milter", f"some outgoing mail does not reach it; run: {connect}")
+
+
 def _cost_of_lacking(
     lacking: set[str], postfix: Postfix, bare: Postfix, settings: Settings
 ) -> Finding:
-    milters = any(
+    has_milters = any(
         bare.value(front, name)
         for front in wiring.fronts(bare, settings)
         for name in ("smtpd_milters", "smtpd_milter_maps")
     )
     blind = bool(lacking & {"smtpd_banner", "smtpd_authorized_xclient_hosts"})
     costs = []
-    if milters and blind:
+    if has_milters and blind:
         costs.append(_BLIND_MILTERS)
-    elif milters and "smtpd_milters" in lacking:
+    elif has_milters and "smtpd_milters" in lacking:
         costs.append("milters run in front of us, where they see no content")
-    inherited = (lacking & postfix.set_in_main_cf) - {"smtpd_banner", "smtpd_milters"}
+    inherited = (lacking & postfix.main_cf.keys()) - {"smtpd_banner", "smtpd_milters"}
     if blind:  # in the lines of 0.1.0, these do no harm
         inherited &= {"smtpd_end_of_data_restrictions", "smtpd_command_filter"}
     if inherited:

@@ -22,7 +22,7 @@ from mailfilter.examples import Database, DatabaseError, batches, database, drop
 from mailfilter.examples.drops import Drop
 from mailfilter.log import fault, log, take_over_logging
 from mailfilter.mailboxes import read_path
-from mailfilter.progress import silently
+from mailfilter.progress import Progress, silently
 from mailfilter.state import State
 from mailfilter.training.inputs import teach_inputs
 from mailfilter.training.receipt import Input, Intent, Receipt
@@ -36,10 +36,10 @@ _INTENTS: dict[str, Intent] = {**_LABELS, "forget": "forget"}
 _USER_OF_MOVE = re.compile(r"\d+-\w+-(.+)\.\w+\.eml")
 
 
-def run(settings: Settings, paths: list[Path]) -> list[Receipt]:
+def run(settings: Settings, paths: list[Path], progress: Progress = silently) -> list[Receipt]:
     """A path in done/ or failed/ has grown since it was read."""
     state = State(settings.state_dir)
-    with training(settings, silently) as db:
+    with training(settings, progress) as db:
         folder.give_places(db, state)
         known = drops.open_by_path(db, state)
         due = [_as_now(known[path]) for path in paths if path in known and os.path.lexists(path)]
@@ -49,8 +49,8 @@ def run(settings: Settings, paths: list[Path]) -> list[Receipt]:
             groups[_batch_key(state, drop, settings)].append(drop)
         results = []
         for group in groups.values():
-            results += _teach(db, state, group, settings)
-        rebuild(db, settings, silently)
+            results += _teach(db, state, group, settings, progress)
+        rebuild(db, settings, progress)
         add_remarks(db, [receipt for _, receipt in results], settings)
         if any(receipt.tally.counts["forgotten"] for _, receipt in results):
             database.purge(db, lambda: log("forget_waits", cause="a command is still reading"))
@@ -93,12 +93,14 @@ def _batch_key(state: State, drop: Drop, settings: Settings) -> object:
 
 
 def _teach(
-    db: Database, state: State, group: list[Drop], settings: Settings
+    db: Database, state: State, group: list[Drop], settings: Settings, progress: Progress
 ) -> list[tuple[Drop, Receipt]]:
     """The ledger learns of the batch in the same transaction, so a retry knows of it."""
     with database.transaction(db):
         results = []
-        for drop, receipt in zip(group, _receipts(db, state, group, settings), strict=True):
+        for drop, receipt in zip(
+            group, _receipts(db, state, group, settings, progress), strict=True
+        ):
             if receipt.batch:
                 drop = drop._replace(batch=receipt.batch, last_example=receipt.tally.last_example)
                 if not drop.is_filed:  # a filed one must count as grown until it is filed again
@@ -107,7 +109,9 @@ def _teach(
         return results
 
 
-def _receipts(db: Database, state: State, group: list[Drop], settings: Settings) -> list[Receipt]:
+def _receipts(
+    db: Database, state: State, group: list[Drop], settings: Settings, progress: Progress
+) -> list[Receipt]:
     first = group[0]
     inputs = [
         Input(
@@ -127,7 +131,7 @@ def _receipts(db: Database, state: State, group: list[Drop], settings: Settings)
     teacher = _teacher(state, first.origin)
     try:
         return teach_inputs(
-            db, inputs, teacher, settings, silently, source=source, continues=first.batch
+            db, inputs, teacher, settings, progress, source=source, continues=first.batch
         )
     except (DatabaseError, OSError, MemoryError, UserError):
         raise  # the machine's trouble, not the input's: it stays and is tried again

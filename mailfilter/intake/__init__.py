@@ -1,5 +1,7 @@
 """One message from any front end: its decision, the counts, its line in the log and its entry."""
 
+import asyncio
+import time
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,17 +12,20 @@ from mailfilter.intake.lane import Lane
 from mailfilter.intake.recorder import Recorder
 from mailfilter.intake.spool import Spool
 from mailfilter.intake.vetting import Vetting
+from mailfilter.journal import reading
 from mailfilter.journal.writing import Record
 from mailfilter.log import log
-from mailfilter.message.canonical import identity
-from mailfilter.message.heading import is_flagged_by_other_filter
+from mailfilter.message.canonical import canonical, identity
+from mailfilter.message.heading import all_fields, is_flagged_by_other_filter
 from mailfilter.message.stamping import ForgeryFilter
 from mailfilter.model.scorer import Scorer
-from mailfilter.policy import thresholds
+from mailfilter.policy import Envelope, thresholds
 from mailfilter.screening import Screened, screen
 from mailfilter.senders.acquaintance import keys_of_accepted
 from mailfilter.senders.facts import TaughtFacts
+from mailfilter.senders.outgoing import has_come_in, keys_of_sent
 from mailfilter.senders.rules import Rules
+from mailfilter.shared_database import Unusable
 from mailfilter.state import State
 
 _SMALL = 16 * 1024  # bytes; no message of this size takes long to score
@@ -69,8 +74,10 @@ class Intake:
             if judgement.decision.action == "reject" and not arrival.only_observed:
                 judgement = await self._with_way_back(arrival, judgement)
         if judgement.decision.action == "flag" and not arrival.only_observed:
-            tags = [thresholds.settings_for(to, settings).subject_tag for to in envelope.recipients]
-            if tags and all(tags) and await self._vetting.may_alter(screened, envelope, whole):
+            own = (thresholds.settings_for(to, settings) for to in screened.by_recipient)
+            tags = [each.subject_tag for each in own]
+            is_safe = arrival.is_past_dmarc or envelope.queued
+            if all(tags) and (is_safe or await self._vetting.may_alter(screened, envelope, whole)):
                 judgement = replace(judgement, subject_tag=tags[0])
         return judgement
 
@@ -108,11 +115,29 @@ class Intake:
             self._recorder.add(Record(entry, done.copy if done else None))
         _log(arrival, judgement, outcome)
 
+    def note_outgoing(self, header: bytes, recipients: list[str]) -> None:
+        """Of a message that one of our users sends."""
+        fields = all_fields(header)
+        if self.settings.journal.days and not has_come_in(fields):
+            self._recorder.note(keys_of_sent(fields, recipients), None, time.time())
+
+    async def is_being_released(self, entry_id: str, raw: bytes, envelope: Envelope) -> bool:
+        """Whether the journal bears out a header that says so: its sender knows the id too."""
+        try:
+            entry = await asyncio.to_thread(reading.find, State(self.settings.state_dir), entry_id)
+        except (Unusable, OSError):
+            return False
+        return (
+            entry is not None
+            and set(envelope.recipients) <= set(entry.released)
+            and entry.identity == identity(canonical(raw))
+        )
+
     def _remember(self, arrival: Arrival, judgement: Judgement) -> None:
         decision, author = judgement.decision, judgement.heading.author
         facts: set[int] = set()
         is_taken = decision.action == "accept" and not decision.is_forged
-        if is_taken and author and self.settings.journal.days:
+        if is_taken and author and arrival.is_trusted and self.settings.journal.days:
             as_ham = decision.verdict == "ham" and decision.reason in ("model", "correction")
             facts = keys_of_accepted(author, arrival.envelope.recipients, as_ham)
         self._recorder.note(facts, self._vetting.rules.key_of(decision.rule), arrival.time)

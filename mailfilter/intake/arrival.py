@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from mailfilter.intake.spool import Spool
 from mailfilter.journal.entry import Entry
 from mailfilter.message.heading import Heading
+from mailfilter.message.stamping import observation, stamp
+from mailfilter.message.tagging import with_note
 from mailfilter.policy import Decision, Envelope
 
 
@@ -14,6 +16,8 @@ from mailfilter.policy import Decision, Envelope
 class Arrival:
     envelope: Envelope
     only_observed: bool = False  # whatever is decided, it passes unchanged
+    is_past_dmarc: bool = False  # no check of its signature comes after us
+    is_trusted: bool = True  # it is real mail, so its sender may be remembered
     id: str = field(default_factory=lambda: f"{random.getrandbits(48):012x}")
     time: float = field(default_factory=time.time)
 
@@ -28,6 +32,16 @@ class Judgement:
     copy: Spool | None = None  # to be kept, once the message has been passed on
     is_recorded: bool = False  # the journal has it already
 
+    def stamp(self, arrival: Arrival, tag_note: str | None) -> bytes:
+        """Our header lines."""
+        decision = self.decision
+        reason = None if decision.reason == "model" else decision.reason
+        details = {"model": decision.model, "id": arrival.id, "reason": reason}
+        if arrival.only_observed:
+            probability = f"{decision.probability:.4f}"
+            return observation(decision.action, probability=probability, **details)
+        return with_note(stamp(decision.probability, decision.verdict, **details), tag_note)
+
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
@@ -36,7 +50,7 @@ class Outcome:
     size: int
     seconds: float  # from the end of the message to the reply
     carried_out: bool  # the MTA took it, or we rejected it; otherwise it may come again
-    reply: str
+    reply: str | None
     reply_by: str | None
 
 

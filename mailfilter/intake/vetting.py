@@ -18,7 +18,7 @@ from mailfilter.policy import Decision, Envelope, thresholds
 from mailfilter.policy.standing import Case, Cases, Proof, Standing
 from mailfilter.screening import Screened
 from mailfilter.senders import LOOK_UP_SECONDS, facts
-from mailfilter.senders.acquaintance import Acquaintance, keys_of_accepted
+from mailfilter.senders.acquaintance import Acquaintance, keys_wanted
 from mailfilter.senders.rules import Rules
 from mailfilter.senders.sightings import Sighting, Sightings
 from mailfilter.shared_database import Unusable
@@ -64,7 +64,7 @@ class Vetting:
 
     async def may_alter(self, screened: Screened, envelope: Envelope, whole: Spool | None) -> bool:
         """Not if the MTA's DMARC check, which comes after us, would then reject the message."""
-        if envelope.queued or b"dkim-signature:" not in screened.form[: 2**17].lower():
+        if b"dkim-signature:" not in screened.form[: 2**17].lower():
             return True
         return not await self._inquire(lambda i: i.needs_its_signature(), screened, envelope, whole)
 
@@ -86,15 +86,14 @@ class Vetting:
         )
         if not doubtful or not author:
             return standings
-        seen = await self._seen(author, doubtful) if settings.journal.days else {}
+        seen = await self._seen(keys_wanted(heading, doubtful)) if settings.journal.days else {}
         known = Acquaintance(self.taught, seen or {}, time.time())
         for to in doubtful:
             standing = known.added_to(standings[to], heading, to)
             standings[to] = replace(standing, unchecked=seen is None)
         return standings
 
-    async def _seen(self, author: str, recipients: tuple[str, ...]) -> dict[int, Sighting] | None:
-        keys = keys_of_accepted(author, recipients, as_ham=True)
+    async def _seen(self, keys: set[int]) -> dict[int, Sighting] | None:
         try:
             async with asyncio.timeout(LOOK_UP_SECONDS):
                 loop = asyncio.get_running_loop()

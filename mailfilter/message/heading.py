@@ -11,6 +11,7 @@ from mailfilter.message.parse import Mail
 
 _MESSAGE_ID = re.compile(r"<([^<>\s]+)>")
 _SUBJECT_LIMIT = 200  # characters
+_VALUE_LIMIT = 20_000  # characters; enough for some hundred addresses
 _MOST_ANSWERED = 20  # ids
 _FIELD = re.compile(rb"(?m)^([!-9;-~]++)[ \t]*+:(%b)" % FIELD_VALUE)
 # As SpamAssassin, amavis, rspamd, bogofilter and DSPAM mark spam.
@@ -68,6 +69,15 @@ def all_fields(raw: bytes) -> Fields:
         text = b" ".join(value.split()).decode("latin-1")
         found.setdefault(name.decode().lower(), []).append(text)
     return found
+
+
+def first(fields: Fields, name: str) -> str:
+    return fields.get(name, [""])[0][:_VALUE_LIMIT]
+
+
+def addresses_of(fields: Fields, *names: str) -> tuple[str, ...]:
+    values = (value for name in names for value in fields.get(name, ()) if value)
+    return addresses_in(", ".join(values)[:_VALUE_LIMIT])
 
 
 def is_flagged_by_other_filter(raw: bytes) -> bool:

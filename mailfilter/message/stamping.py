@@ -2,12 +2,17 @@
 
 import re
 
+OUR_FIELDS = (b"x-spam-probability", b"x-spam-verdict", b"x-spam-flag")
+
 # After a CRLF, or after a bare CR, which some mail clients take for a line end. A name followed
 # by endless space counts as forged, so that the look-ahead is bounded.
 _FORGED = re.compile(
-    rb"\r(?:\n\r?)?x-spam-(?:probability|verdict|flag)(?:%(space)b{0,63}:|%(space)b{64})"
+    rb"\r(?:\n\r?)?(?:%(ours)b)(?:%(space)b{0,63}:|%(space)b{64})"
     rb"(?>(?:[^\r]++|\r(?!\n)|\r\n(?=[ \t]))*)"
-    % {b"space": rb"(?:[ \t]|\r(?=[^\n]))"},  # Postfix makes a space of a bare CR, then drops it
+    % {
+        b"ours": b"|".join(OUR_FIELDS),
+        b"space": rb"(?:[ \t]|\r(?=[^\n]))",  # Postfix makes a space of a bare CR, then drops it
+    },
     re.IGNORECASE,
 )
 _NOTHING = re.compile(rb"\A(?!)")

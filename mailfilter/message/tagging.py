@@ -32,6 +32,12 @@ def tagged(start: bytes, tag: str) -> tuple[bytes, str | None]:
     return start[: field.start(1)] + inserted + rest, str(len(words.split()))
 
 
+def with_note(stamp: bytes, note: str | None) -> bytes:
+    if note is None:
+        return stamp
+    return re.sub(rb"X-Spam-Verdict:[^\r]*", rb"\g<0>; tagged=%b" % note.encode(), stamp)
+
+
 def _on_the_wire(tag: str, subject: str) -> bytes:
     if tag.isascii():
         return tag.encode()

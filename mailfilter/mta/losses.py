@@ -18,6 +18,7 @@ _KEY_AND_RESULT = re.compile(r"(?m)^(?:!?/(?:\\.|[^/\\\n])*/\S*|[^#\s]\S*)[ \t]+
 _READ_AS_TEXT = ("cidr", "pcre", "regexp", "texthash")
 _LISTED_BY_POSTMAP = ("btree", "cdb", "dbm", "hash", "lmdb")
 _ASKED_OVER_A_NETWORK = ("ldap", "memcache", "mysql", "pgsql", "socketmap", "sqlite", "tcp")
+_PREFERRED = ("before-queue", "after-queue", "milter", "port-25")
 _NO_LIMIT = 2**31 - 1
 # An smtpd with a proxy filter writes no queue file, and these act on one.
 _QUEUE_ACTIONS = ("BCC", "DISCARD", "FILTER", "HOLD", "REDIRECT")
@@ -36,7 +37,9 @@ def losses(bare: Postfix, placement: Placement, settings: Settings) -> list[str]
     found = [loss for front in smtpds for loss in _of_front(bare, front, placement, settings)]
     if placement == "port-25" and any(e.command == "postscreen" for e in entrances(bare, settings)):
         found.append("postscreen")
-    if placement != "after-queue" and any(each.options != smtpds[0].options for each in smtpds):
+    if placement in ("before-queue", "port-25") and any(
+        each.options != smtpds[0].options for each in smtpds
+    ):
         found.append("different options for each address on port 25")
     return list(dict.fromkeys(found))
 
@@ -64,7 +67,7 @@ def size_limit(postfix: Postfix, settings: Settings) -> int:
 
 
 def remedy(bare: Postfix, settings: Settings) -> str:
-    for placement in PLACEMENTS:
+    for placement in sorted(PLACEMENTS, key=_PREFERRED.index):
         if not losses(bare, placement, settings):
             return f"{placement} keeps that; run: sudo mailfilter connect --placement {placement}"
     lost = "; ".join(f"{p} loses {losses(bare, p, settings)[0]}" for p in PLACEMENTS)
@@ -83,6 +86,9 @@ def _of_front(
         yield from _actions(restrictions, ("FILTER",))  # it would take mail past us
         if other := postfix.value(front, "content_filter"):
             yield f"the other content_filter, {other}"
+    elif placement == "milter":
+        if "no_milters" in postfix.value(front, "receive_override_options"):
+            yield "no_milters in receive_override_options"
     else:
         yield from (name for name in _NEEDING_THE_CONNECTION if name in restrictions)
         if postfix.value(front, "smtpd_sasl_auth_enable") == "yes":

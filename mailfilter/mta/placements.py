@@ -1,21 +1,41 @@
 """The places where the filter can stand, as settings and as the lines in config/."""
 
+import contextlib
 import ipaddress
 import re
 import socket
 from typing import Literal, get_args
 
 from mailfilter.config import Address, Settings
+from mailfilter.errors import UserError
 from mailfilter.state import shipped
 
-Placement = Literal["before-queue", "after-queue", "port-25"]
+Placement = Literal["before-queue", "after-queue", "port-25", "milter"]
 PLACEMENTS: tuple[Placement, ...] = get_args(Placement)
 
 
 def placement_of(settings: Settings) -> Placement:
+    """That of the proxy."""
     if settings.after_queue:
         return "after-queue"
     return "port-25" if takes_outsiders(settings) else "before-queue"
+
+
+def meant_placement(settings: Settings, wired: Placement | None) -> Placement:
+    """All placements use `milter`, so that setting decides only while Postfix has none."""
+    proxy = placement_of(settings)
+    is_milter = settings.milter and proxy == "before-queue" and wired in (None, "milter")
+    return "milter" if is_milter else proxy
+
+
+def free_milter(settings: Settings) -> Address:
+    """The first port above `upstream` that nothing has."""
+    for port in range(settings.upstream.port + 1, 65536):
+        with contextlib.suppress(OSError):
+            socket.create_server(("127.0.0.1", port)).close()
+            if port != settings.listen.port:
+                return Address("127.0.0.1", port)
+    raise UserError("no port above `upstream` is free; set `milter` yourself")
 
 
 def takes_outsiders(settings: Settings) -> bool:
@@ -38,6 +58,9 @@ def everywhere(port: int) -> Address:
 
 def changes_for(placement: Placement, settings: Settings) -> dict[str, object]:
     """The settings that have to change, by key."""
+    if placement == "milter":
+        milter = {} if settings.milter else {"milter": free_milter(settings)}
+        return changes_for("before-queue", settings) | milter
     if placement == placement_of(settings):
         return {}
     wanted: dict[str, object] = {

@@ -20,7 +20,7 @@ _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\}|\((\w+)\))")
 @dataclass(frozen=True)
 class Postfix:
     parameters: dict[str, str]  # of main.cf or by default, expanded
-    set_in_main_cf: frozenset[str]
+    main_cf: dict[str, str]  # what that file sets, as it is written
     services: list[Service]
 
     @classmethod
@@ -30,7 +30,7 @@ class Postfix:
             return None
         return cls(
             _parameters(run("postconf", "-x")),
-            frozenset(_parameters(run("postconf", "-n"))),
+            _parameters(run("postconf", "-n")),
             services.parse(run("postconf", "-M")),
         )
 

@@ -8,15 +8,15 @@ from dataclasses import dataclass, field, replace
 
 from mailfilter.config import Settings
 from mailfilter.errors import UserError
-from mailfilter.mta import services
+from mailfilter.mta import milters, services
 from mailfilter.mta.placements import PLACEMENTS, Placement, lines, postfix_lines, takes_outsiders
 from mailfilter.mta.postfix import Postfix
 from mailfilter.mta.services import Service
 
 TRANSPORT = "mailfilter"
-_SUBMISSION_PORTS = (465, 587)
 _MILTERS = ("smtpd_milters", "smtpd_milter_maps")  # they move to the smtpd behind, and back
 _OVERRIDES = "receive_override_options"  # a list, to which we only add
+_REWRITING = "local_header_rewrite_clients"
 
 
 @dataclass
@@ -52,6 +52,10 @@ def filter_parameter(postfix: Postfix, service: Service, settings: Settings) -> 
     return None
 
 
+def hands_mail_to_us(postfix: Postfix, service: Service, settings: Settings) -> bool:
+    return milters.judges(service) or bool(filter_parameter(postfix, service, settings))
+
+
 def _port(settings: Settings) -> int:
     return Settings.listen.port if settings.listen.port == 25 else settings.listen.port
 
@@ -69,15 +73,16 @@ def entrances(postfix: Postfix, settings: Settings) -> list[Service]:
         for each in postfix.services
         if each.kind == "inet"
         and each.command in ("smtpd", "postscreen")
-        and each.port not in (settings.upstream.port, *_SUBMISSION_PORTS)
+        and each.port not in (settings.upstream.port, *milters.SUBMISSION_PORTS)
     ]
     if on_25 := [each for each in listening if each.port == 25]:
         return on_25
-    if naming_us := [each for each in listening if filter_parameter(postfix, each, settings)]:
+    if naming_us := [each for each in listening if hands_mail_to_us(postfix, each, settings)]:
         return naming_us
     # As behind a router that forwards port 25 to another. One that only takes mail back from
     # some other filter has had its checks switched off.
     checking = [e for e in listening if e.options.get("smtpd_client_restrictions") != ""]
+    checking = [each for each in checking if not milters.takes_submissions(each)] or checking
     return checking if len(checking) == 1 else []
 
 
@@ -100,6 +105,8 @@ def wired_as(postfix: Postfix, settings: Settings) -> Placement | None:
         return "before-queue"
     if "content_filter" in parameters:
         return "after-queue"
+    if any(map(milters.judges, smtpds)):
+        return "milter"
     smtpd = behind(postfix, settings)
     told = ("smtpd_upstream_proxy_protocol", "smtpd_authorized_xclient_hosts")
     if not smtpd or _checks_nothing(smtpd) or not takes_outsiders(settings):
@@ -117,6 +124,7 @@ def without_filter(postfix: Postfix, settings: Settings, displaced: Displaced) -
     if filter_parameter(postfix, Service("", "inet", *"------"), settings):
         raise UserError("main.cf itself hands mail to the filter; take that line out first")
     placement, smtpd = wired_as(postfix, settings), behind(postfix, settings)
+    postfix = replace(postfix, services=list(map(milters.without_milter, postfix.services)))
     if placement is None and smtpd and not _checks_nothing(smtpd):
         return postfix
     rest = [
@@ -158,14 +166,31 @@ def _back_on_port_25(
     first, *others = services.parse("\n".join(displaced.services)) or [
         replace(smtpd, name="smtp", options={})
     ]
-    ours = {"smtpd_authorized_xclient_hosts", *_template("port-25", settings)[0].options}
-    ours.add("smtpd_upstream_proxy_protocol")
+    ours = {"smtpd_authorized_xclient_hosts", "smtpd_upstream_proxy_protocol", _REWRITING}
+    ours.update(_template("port-25", settings)[0].options)
     options = {name: value for name, value in first.options.items() if name in ours}
     options |= {name: value for name, value in smtpd.options.items() if name not in ours}
     return [first.with_options(options), *others]
 
 
 def with_filter(
+    bare: Postfix, placement: Placement, settings: Settings
+) -> tuple[list[Service], Displaced]:
+    wanted, displaced = _with_placement(bare, placement, settings)
+    taking_mail = {each.key for each in fronts(bare, settings)}
+    for at, service in enumerate(wanted):
+        if service.key in taking_mail and placement == "milter":
+            wanted[at] = milters.with_milter(service, milters.INCOMING)
+        elif (
+            service.key not in taking_mail
+            and settings.milter
+            and milters.takes_submissions(service)
+        ):
+            wanted[at] = milters.with_milter(service, milters.OUTGOING)
+    return wanted, displaced
+
+
+def _with_placement(
     bare: Postfix, placement: Placement, settings: Settings
 ) -> tuple[list[Service], Displaced]:
     sites = fronts(bare, settings)
@@ -179,6 +204,9 @@ def with_filter(
     template = services.parse(postfix_lines(placement, settings))
     *added, smtpd = (replace(each, chroot=sites[0].chroot) for each in template)
     smtpd = replace(smtpd, processes=sites[0].processes)
+    # After XCLIENT, Postfix's default takes every client for local, and completes its headers.
+    if bare.value(sites[0], _REWRITING) != "permit_inet_interfaces":
+        smtpd = smtpd.with_options({n: v for n, v in smtpd.options.items() if n != _REWRITING})
     if placement == "port-25":
         smtpd = smtpd.with_options(sites[0].options | smtpd.options)
         rest = [each for each in bare.services if each not in sites]
@@ -187,7 +215,7 @@ def with_filter(
     for front in sites:
         wanted[wanted.index(front)] = front.with_options(front.options | _merged(bare, front, ours))
         displaced.options[front.key] = {n: v for n, v in front.options.items() if n in ours}
-    carried = sites[0].options if placement == "before-queue" else {}
+    carried = sites[0].options if placement in ("before-queue", "milter") else {}
     displaced.copied = list(carried)
     smtpd = smtpd.with_options(carried | _merged(bare, sites[0], smtpd.options))
     return [*wanted, *added, smtpd], displaced

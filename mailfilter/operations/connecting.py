@@ -17,7 +17,16 @@ from mailfilter.service.control import ask_daemon
 from mailfilter.state import State
 
 # A failure under any other topic, such as a damaged model, is not the connection's.
-_TOPICS = ("settings", "certificate", "MTA", "identity", "relaying", "Postfix", "mail path")
+_TOPICS = (
+    "settings",
+    "certificate",
+    "MTA",
+    "identity",
+    "relaying",
+    "Postfix",
+    "mail path",
+    "milter",
+)
 _RELOAD_SECONDS = 1.5  # the daemon takes up changed settings within this
 
 
@@ -63,8 +72,9 @@ def _change(plan: Plan) -> None:
             run("gpasswd", *words)
         _refresh_daemon(plan)
 
-    # Whoever gives port 25 up goes first.
-    for step in (postfix, filter_) if plan.placement == "port-25" else (filter_, postfix):
+    # Whoever gives port 25 up goes first, and the milter stays while Postfix needs it.
+    postfix_first = plan.placement == "port-25" or not (plan.placement or plan.restart)
+    for step in (postfix, filter_) if postfix_first else (filter_, postfix):
         step()
     if plan.dovecot:
         plan.dovecot.reload()
@@ -132,7 +142,11 @@ class _Backup:
         self.folder = Path(tempfile.mkdtemp(prefix=time.strftime("%Y-%m-%d-%H%M%S-"), dir=parent))
         self.postfix_ran = plan.postfix.master() is not None
         self._contents: dict[Path, bytes | None] = {}
-        for path in (plan.postfix.master_cf, *plan.files):
+        for path in (
+            plan.postfix.master_cf,
+            plan.postfix.master_cf.with_name("main.cf"),
+            *plan.files,
+        ):
             self._contents[path] = path.read_bytes() if path.exists() else None
             if path.exists():
                 shutil.copy2(path, self.folder)

@@ -12,7 +12,7 @@ from pathlib import Path
 from mailfilter.config import Address, Settings, editing, loading
 from mailfilter.config.settings import Limits
 from mailfilter.errors import UserError, cause_of
-from mailfilter.mta import placements, port_25, queue, services, wiring
+from mailfilter.mta import milters, placements, port_25, queue, services, wiring
 from mailfilter.mta.dovecot import Dovecot
 from mailfilter.mta.losses import losses, remedy, size_limit, unlistable
 from mailfilter.mta.placements import Placement
@@ -33,6 +33,7 @@ class Plan:
     postfix: Postfix  # as it is
     wanted: list[Service]
     placement: Placement | None  # None to disconnect
+    main_cf: dict[str, str] = field(default_factory=dict)  # all that it is to set
     changed_settings: dict[str, str] = field(default_factory=dict)
     files: dict[Path, str | None] = field(default_factory=dict)  # None deletes one
     dovecot: Dovecot | None = None  # set if its files change
@@ -42,7 +43,14 @@ class Plan:
 
     @property
     def postconf_calls(self) -> list[list[str]]:
-        return services.edits(self.postfix.services, self.wanted)
+        present = self.postfix.main_cf
+        changed = [f"{k}={v}" for k, v in self.main_cf.items() if present.get(k) != v]
+        removed = [name for name in present if name not in self.main_cf]
+        return [
+            *(["-e", setting] for setting in changed),
+            *services.edits(self.postfix.services, self.wanted),
+            *(["-X", name] for name in removed),
+        ]
 
     @property
     def strands_queued_mail(self) -> bool:
@@ -55,7 +63,7 @@ class Plan:
         """Empty if there is nothing to do."""
         lines = []
         if calls := self.postconf_calls:
-            lines.append(f"In {self.postfix.master_cf}, then reload Postfix:")
+            lines.append(f"In {self.postfix.master_cf} and main.cf, then reload Postfix:")
             for call in calls:
                 first, *options = shlex.join(["postconf", *call]).split(" -o ")
                 lines += [f"  {first}", *(f"      -o {option}" for option in options)]
@@ -81,7 +89,9 @@ def plan_to_connect(
     settings_file: Path, placement: Placement | None, dovecot: Dovecot | None
 ) -> Plan:
     settings, postfix, record = loading.load(settings_file), _postfix(), Record.read(settings_file)
-    placement = placement or placements.placement_of(settings)
+    placement = placement or placements.meant_placement(
+        settings, wiring.wired_as(postfix, settings)
+    )
     if not postfix.master():
         raise UserError("Postfix is not running, so the result could not be tried; start it first")
     if not placements.loopback(settings.upstream):
@@ -95,6 +105,8 @@ def plan_to_connect(
             changes["listen"] = port_25.address(bare, settings)
         certificate, group = port_25.certificate_settings(bare, settings)
         changes |= certificate
+    if not settings.milter:  # for outgoing mail, whatever the placement
+        changes["milter"] = placements.free_milter(settings)
     if settings.limits.message_size == Limits.message_size < size_limit(bare, settings):
         changes["limits.message_size"] = size_limit(bare, settings)
     plan = Plan(settings_file, settings, postfix, [], placement)
@@ -108,6 +120,7 @@ def plan_to_connect(
         values["listen"] = own_listen
     earlier = _change_settings(plan, values) | record.earlier_settings
     plan.wanted, displaced = wiring.with_filter(bare, placement, plan.settings)
+    plan.main_cf = milters.wanted_main_cf(postfix, plan.settings, placement == "milter")
     if wiring.wired_as(postfix, settings) == placement:
         plan.wanted = wiring.keeping_additions(plan.wanted, postfix, settings, record.displaced)
     if unknown := unlistable(bare, placement, settings):
@@ -131,7 +144,9 @@ def plan_to_connect(
 def plan_to_disconnect(settings_file: Path, dovecot: Dovecot | None) -> Plan:
     settings, postfix, record = loading.load(settings_file), _postfix(), Record.read(settings_file)
     bare = wiring.without_filter(postfix, settings, record.displaced)
-    plan = Plan(settings_file, settings, postfix, bare.services, None)
+    plan = Plan(
+        settings_file, settings, postfix, bare.services, None, milters.wanted_main_cf(postfix, None)
+    )
     text = editing.text_of(settings_file.read_bytes())
     untouched = {k for k, v in record.our_settings.items() if editing.written_value(text, k) == v}
     if not untouched >= _TLS_KEYS:  # they only make sense together

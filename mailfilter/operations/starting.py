@@ -8,7 +8,7 @@ from pathlib import Path
 from mailfilter.config import Settings, editing, loading
 from mailfilter.config.settings import SERVICE_STATE_DIR
 from mailfilter.errors import UserError
-from mailfilter.mta import placements, wiring
+from mailfilter.mta import milters, placements, wiring
 from mailfilter.mta.losses import losses, remedy
 from mailfilter.mta.placements import Placement
 from mailfilter.mta.postfix import Postfix
@@ -47,6 +47,9 @@ def exim_lines(settings: Settings) -> Lines:
 
 def postfix_lines(settings: Settings, placement: Placement) -> Lines:
     text, warning = placements.postfix_lines(placement, settings), None
+    if placement == "milter" or settings.milter:
+        milter = settings.milter or placements.free_milter(settings)
+        text += milters.main_cf_lines(milter, placement == "milter")
     with contextlib.suppress(UserError):  # then they are printed as they ship
         if postfix := Postfix.read():
             bare = wiring.without_filter(postfix, settings, wiring.Displaced())

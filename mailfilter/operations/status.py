@@ -9,6 +9,7 @@ from typing import Any
 from mailfilter.config import Settings
 from mailfilter.drop.folder import waiting
 from mailfilter.examples import batches, database, drops, labels
+from mailfilter.imap.place import troubles
 from mailfilter.journal import health, reading
 from mailfilter.model.held_out import Rates
 from mailfilter.model.version import STARTER, Stage
@@ -26,7 +27,7 @@ OBSERVED_DAYS = 7
 @dataclass(frozen=True)
 class DaemonStatus:
     pid: int
-    listen: str
+    listen: str | None  # None if it only filters accounts
     workers: int
     training: bool
     dropped_log_lines: int
@@ -71,6 +72,7 @@ class Status:
     running: bool
     mode: str
     daemon: DaemonStatus | None
+    accounts: list[str]
     examples: dict[str, int]
     model: ModelStatus
     today: dict[str, int]
@@ -95,7 +97,9 @@ class _Taught:
 def status(settings: Settings) -> Status:
     state = State(settings.state_dir)
     report, model = ask_daemon(state), live_model(settings)
-    problems = list(report["problems"] if report else filter(None, [model.problem]))
+    problems = list(
+        report["problems"] if report else filter(None, [model.problem, *troubles(settings)])
+    )
     if damage := damage_to_examples(settings, thorough=False):
         problems = [damage, *(problem for problem in problems if damage not in problem)]
     journal = health.look_at(state, settings.journal)
@@ -108,6 +112,7 @@ def status(settings: Settings) -> Status:
         running=report is not None,
         mode=settings.mode,
         daemon=_daemon_status(report) if report else None,
+        accounts=list(map(str, settings.accounts)),
         examples=taught.examples,
         model=_model_status(model, report, taught, settings),
         today=report["today"] if report else saved_counts(state),

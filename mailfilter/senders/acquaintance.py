@@ -26,10 +26,18 @@ def site_of(address: str) -> str:
     return f"@{registered_domain(domain_of(address))}"
 
 
+def keys_wanted(heading: Heading, recipients: tuple[str, ...]) -> set[int]:
+    """All facts that bear on a message."""
+    author = heading.author
+    keys = keys_of_accepted(author, recipients, as_ham=True) | {key("written to", author)}
+    parties = (author, site_of(author)) if heading.answers else ()
+    return keys | {key("sent", who, each) for who in parties for each in heading.answers}
+
+
 @dataclass(frozen=True)
 class Acquaintance:
     taught: TaughtFacts
-    seen: Mapping[int, Sighting]  # of `keys_of_accepted`
+    seen: Mapping[int, Sighting]  # of `keys_wanted`
     now: float
 
     def added_to(self, standing: Standing, heading: Heading, recipient: str) -> Standing:
@@ -38,15 +46,19 @@ class Acquaintance:
             standing,
             answers_us=self._answers(heading, author, _REPLY_TIME),
             answers_for_domain=self._answers(heading, site_of(author), LAPSE),
-            written_to=bool(self.taught.times(key("written to", author))),
+            written_to=self._last(key("written to", author)) is not None,
             regular=self._is_steady(key("ham", recipient, author)),
             frequent=self._is_steady(key("accepted", recipient, author)),
             frequent_at_site=standing.junked and self._is_steady(key("accepted", ANYONE, author)),
         )
 
     def _answers(self, heading: Heading, who: str, within: float) -> bool:
-        sent = (self.taught.times(key("sent", who, each)) for each in heading.answers)
-        return any(times and times[-1] > self.now - within for times in sent)
+        sent = (self._last(key("sent", who, each)) for each in heading.answers)
+        return any(time is not None and time > self.now - within for time in sent)
+
+    def _last(self, fact: int) -> float | None:
+        seen = [self.seen[fact].last] if fact in self.seen else []
+        return max([*self.taught.times(fact)[-1:], *seen], default=None)
 
     def _is_steady(self, fact: int) -> bool:
         times: list[float] = list(self.taught.times(fact))

@@ -41,7 +41,7 @@ class Sightings:
         with self.database.writing() as db:
             db.executemany(
                 "INSERT INTO sightings VALUES (?1, 1, ?2, ?2) ON CONFLICT DO UPDATE "
-                "SET times = times + 1, last = ?2",
+                "SET times = times + 1, last = max(last, ?2)",
                 facts,
             )
             db.executemany("REPLACE INTO rules VALUES (?, ?)", rules)

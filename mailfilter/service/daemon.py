@@ -18,8 +18,9 @@ from mailfilter.log import dropped_lines, fault, log, take_over_logging
 from mailfilter.memory import give_back_freed_memory, keep_one_heap
 from mailfilter.policy import held_back
 from mailfilter.service import DRAIN_SECONDS
+from mailfilter.service.listening import listen_on
 from mailfilter.service.live import Live
-from mailfilter.service.pool import Pool, listen_on
+from mailfilter.service.pool import Pool
 from mailfilter.service.today import Today
 from mailfilter.service.upkeep import Upkeep
 from mailfilter.state import State
@@ -27,7 +28,7 @@ from mailfilter.state import State
 _TICK_SECONDS = 0.25
 
 
-def serve(path: Path | None, settings: config.Settings) -> None:
+def serve(path: Path | None, settings: config.Settings, with_smtp: bool = True) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
     keep_one_heap()
     take_over_logging()
@@ -45,14 +46,15 @@ def serve(path: Path | None, settings: config.Settings) -> None:
     with state.lock("daemon", already_running):
         with contextlib.suppress(UserError):  # mail flows whatever state the examples are in
             take_rules_from_restored(state)
-        asyncio.run(Daemon(state, Live(path, settings)).run())
+        asyncio.run(Daemon(state, Live(path, settings), with_smtp).run())
 
 
 class Daemon:
-    def __init__(self, state: State, live: Live) -> None:
+    def __init__(self, state: State, live: Live, with_smtp: bool) -> None:
         self._state = state
         self._live = live
-        self._pool = Pool(live)
+        self._listen = str(live.settings.listen) if with_smtp else None
+        self._pool = Pool(live, with_smtp)
         self._today = Today(state, self._pool.counters)
         self._upkeep = Upkeep(live, self._pool.counters)
         self._watcher = Watcher(lambda: live.settings, live.problems, self._refresh_taught)
@@ -99,8 +101,10 @@ class Daemon:
         log(
             "ready",
             version=__version__,
-            listen=settings.listen,
-            upstream=settings.upstream,
+            listen=self._listen,
+            upstream=self._listen and settings.upstream,
+            milter=self._listen and settings.milter,
+            accounts=len(settings.accounts) or None,
             workers=self._pool.size,
             drop=self._state.drop if settings.training else None,
         )
@@ -130,7 +134,7 @@ class Daemon:
         live = self._live
         report = {
             "pid": os.getpid(),
-            "listen": str(live.settings.listen),
+            "listen": self._listen,
             "workers": self._pool.serving,
             "model": live.version.id,
             "stage": live.version.stage(live.settings.stages),

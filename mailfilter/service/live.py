@@ -39,7 +39,7 @@ class Live:
         stored, problem = store.read_best(self._models)
         self.version, self._weights = stored.version, memory_file(stored.weights)
         if problem:
-            self._report("model", problem)
+            self.report("model", problem)
         self._log_model()
         self._rules, self._people = rules.Rules(), memory_file(facts.pack([]))
         self._senders_read: Signature = ()
@@ -75,7 +75,7 @@ class Live:
                 settings, **{name: getattr(self.settings, name) for name in fixed}
             )
         except UserError as error:
-            self._report("settings", str(error))
+            self.report("settings", str(error))
             return False
         self.settings, self._pem = settings, pem
         self.problems.pop("settings", None)
@@ -99,7 +99,7 @@ class Live:
             if stored.version.id == STARTER and not signature[0] and self.version.id != STARTER:
                 raise store.BadModel(f"{self._models / 'current'} is missing")
         except (UserError, OSError) as error:
-            self._report("model", str(error))
+            self.report("model", str(error))
             return False
         self.problems.pop("model", None)
         if stored.version == self.version:
@@ -120,7 +120,7 @@ class Live:
                 take_up()
                 self.problems.pop(what, None)
             except (UserError, OSError) as error:
-                self._report(what, str(error))
+                self.report(what, str(error))
         return True
 
     def _take_up_rules(self) -> None:
@@ -132,7 +132,7 @@ class Live:
         old, self._people = self._people, memory_file(facts.read_published(self._state))
         os.close(old)
 
-    def _report(self, what: str, problem: str) -> None:
+    def report(self, what: str, problem: str) -> None:
         if self.problems.get(what) != problem:
             log("reload_failed", what=what, cause=problem, note="the last good one goes on serving")
         self.problems[what] = problem

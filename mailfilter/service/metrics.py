@@ -18,7 +18,7 @@ from mailfilter.model.version import MOST_HAM
 from mailfilter.service.live import Live
 from mailfilter.service.pool import Pool
 
-_PROBLEMS = ("settings", "model", "training", "journal", "rules", "people")
+_PROBLEMS = ("settings", "model", "training", "journal", "rules", "people", "milter", "imap")
 _HISTOGRAMS = {
     "probability": ("mailfilter_probability", "Spam probability of each message"),
     "latency": ("mailfilter_latency_seconds", "From the end of a message to our reply"),

@@ -1,4 +1,4 @@
-"""The supervisor's care of the journal: keep it within its age and size, and name its trouble."""
+"""Keep the journal within its age and size, and name its trouble and that of the accounts."""
 
 import asyncio
 import time
@@ -6,6 +6,7 @@ from contextlib import closing, suppress
 
 from mailfilter.config import Journal
 from mailfilter.counters import JOURNAL_TROUBLES, Counters
+from mailfilter.imap.place import troubles
 from mailfilter.journal import deleting, health
 from mailfilter.log import fault, log
 from mailfilter.senders.sightings import LAPSE, Sightings
@@ -71,3 +72,6 @@ class Upkeep:
         self._live.problems.pop("journal", None)
         if problem and self._live.settings.journal.days:
             self._live.problems["journal"] = problem
+        self._live.problems.pop("imap", None)
+        if of_accounts := troubles(self._live.settings):
+            self._live.problems["imap"] = "; and ".join(of_accounts)

@@ -1,4 +1,4 @@
-"""A worker process: serves SMTP on the supervisor's socket, with what the supervisor sends it.
+"""A worker process: serves the sockets, or the IMAP accounts, with what the supervisor sends it.
 
 On SIGTERM, or when the supervisor is gone, it finishes its transactions and ends.
 """
@@ -23,10 +23,10 @@ from mailfilter.intake import InForce, Intake
 from mailfilter.memory import give_back_freed_memory, keep_one_heap
 from mailfilter.model.scorer import Scorer
 from mailfilter.senders.facts import TaughtFacts
-from mailfilter.service import BACKLOG, DRAIN_SECONDS
+from mailfilter.service import DRAIN_SECONDS
+from mailfilter.service.doors import Doors
 from mailfilter.service.tls import server_context
 from mailfilter.smtp.proxy import Proxy
-from mailfilter.smtp.session import Session
 
 _FILES_OF_SNAPSHOT = 3
 _BEATS_BETWEEN_TIDYING = 5  # tidying takes a millisecond or so
@@ -36,28 +36,31 @@ _OBJECTS_BETWEEN_COLLECTIONS = 10_000  # one page of HTML makes more than Python
 class Snapshot(NamedTuple):
     in_force: InForce
     tls: ssl.SSLContext | None
+    listeners: dict[str, socket.socket]
 
 
 def _receive(channel: socket.socket) -> Snapshot:
     """Raises EOFError if the supervisor is gone, and OSError if we are out of descriptors."""
     try:
-        message, descriptors, _, _ = socket.recv_fds(channel, 1, _FILES_OF_SNAPSHOT)
+        message, descriptors, _, _ = socket.recv_fds(channel, 100, 2 * _FILES_OF_SNAPSHOT)
     except ConnectionError:
         raise EOFError from None
+    names = message.decode().split()[1:]  # of the listeners, which follow the files
     try:
         if not message:
             raise EOFError
-        if len(descriptors) < _FILES_OF_SNAPSHOT:
+        if len(descriptors) < _FILES_OF_SNAPSHOT + len(names):
             raise OSError("too many open files")
-        description, weights, people = (
-            mmap.mmap(each, 0, prot=mmap.PROT_READ) for each in descriptors
-        )
+        files, sockets = descriptors[:_FILES_OF_SNAPSHOT], descriptors[_FILES_OF_SNAPSHOT:]
+        description, weights, people = (mmap.mmap(each, 0, prot=mmap.PROT_READ) for each in files)
+        listeners = [socket.socket(fileno=os.dup(each)) for each in sockets]
     finally:
         for descriptor in descriptors:
             os.close(descriptor)
     settings, pem, version, rules = pickle.loads(description)
     in_force = InForce(settings, Scorer(version, weights), rules, TaughtFacts(people))
-    return Snapshot(in_force, server_context(pem) if pem else None)
+    tls = server_context(pem) if pem else None
+    return Snapshot(in_force, tls, dict(zip(names, listeners, strict=True)))
 
 
 class Worker:
@@ -67,31 +70,39 @@ class Worker:
         self._counters = counters
         self._intake = Intake(first.in_force, counters)
         self._proxy = Proxy(self._intake, first.tls, banner_mark)
-        self._sessions: set[Session] = set()
-        self._stop = asyncio.Event()
+        self._doors = Doors(self._intake, self._proxy)
+        self._listeners: asyncio.Queue[dict[str, socket.socket] | None] = asyncio.Queue()
+        self._listeners.put_nowait(first.listeners)
         self._behind = False  # a snapshot could not be taken up
         self._beats = self._dropped_lines = 0
 
-    async def serve(self, listener: socket.socket) -> None:
+    async def serve(self, with_accounts: bool) -> None:
         loop = asyncio.get_running_loop()
-        loop.add_signal_handler(signal.SIGTERM, self._stop.set)
+        loop.add_signal_handler(signal.SIGTERM, self._stop)
         loop.add_reader(self._channel, self._reload)
-        server = await loop.create_server(
-            lambda: Session(self._proxy, self._sessions), sock=listener, backlog=BACKLOG
-        )
+        if with_accounts:
+            from mailfilter.imap.watching import watch_accounts  # other workers do without
+
+            watch_accounts(self._intake)
         gc.freeze()
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         self._beat()
-        await self._stop.wait()
-        server.close()
-        await self._drain()
+        while (listeners := await self._listeners.get()) is not None:
+            await self._doors.open(listeners)
+        deadline = time.monotonic() + DRAIN_SECONDS
+        await self._doors.wind_down()
+        while self._doors.are_busy and time.monotonic() < deadline:
+            await asyncio.sleep(0.02)
+
+    def _stop(self) -> None:
+        self._listeners.put_nowait(None)
 
     def _reload(self) -> None:
         try:
             snapshot = _receive(self._channel)
         except EOFError:
             asyncio.get_running_loop().remove_reader(self._channel)
-            self._stop.set()
+            self._stop()
         except OSError as error:
             if not self._behind:
                 log.log("reload_postponed", cause=str(error), note="the last one goes on serving")
@@ -101,6 +112,7 @@ class Worker:
             self._behind = False
             self._intake.reload(snapshot.in_force)
             self._proxy.reload(snapshot.tls)
+            self._listeners.put_nowait(snapshot.listeners)
 
     def _beat(self) -> None:
         asyncio.get_running_loop().call_later(1, self._beat)
@@ -113,26 +125,18 @@ class Worker:
             gc.collect()
             give_back_freed_memory()
 
-    async def _drain(self) -> None:
-        self._proxy.stopping = True
-        deadline = time.monotonic() + DRAIN_SECONDS
-        await asyncio.sleep(0.01)  # lets connections that were just accepted begin
-        for session in self._sessions:
-            session.allow_silence()
-        while self._sessions and time.monotonic() < deadline:
-            await asyncio.sleep(0.02)
-
 
 def main() -> None:
-    listener, channel, counters, row = map(int, sys.argv[1:5])
+    channel, counters, row = map(int, sys.argv[1:4])
+    banner_mark, job = sys.argv[4:]
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     keep_one_heap()
     log.take_over_logging()
     try:
-        worker = Worker(socket.socket(fileno=channel), Counters(counters, row), sys.argv[5])
+        worker = Worker(socket.socket(fileno=channel), Counters(counters, row), banner_mark)
     except EOFError:
         return
-    uvloop.run(worker.serve(socket.socket(fileno=listener)))
+    uvloop.run(worker.serve(with_accounts=job == "imap"))
 
 
 if __name__ == "__main__":

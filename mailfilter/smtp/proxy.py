@@ -12,8 +12,6 @@ from mailfilter.upstream.connection import UpstreamError
 from mailfilter.upstream.gate import Upstream
 from mailfilter.upstream.reply import Reply
 
-_NO_LIMIT = 2**40
-
 
 class Proxy:
     def __init__(self, intake: Intake, tls: ssl.SSLContext | None, banner_mark: str) -> None:
@@ -34,13 +32,6 @@ class Proxy:
         self.settings = settings
         self.upstream = Upstream(settings, self.banner_mark)
         self.hostname = settings.hostname or socket.gethostname()
-
-    @property
-    def size_limit(self) -> int:
-        """After the queue a refusal would be a bounce, and the MTA has applied its own limit."""
-        if self.settings.after_queue or self.settings.only_observes:
-            return _NO_LIMIT
-        return self.settings.limits.message_size
 
     def upstream_failed(self, error: UpstreamError | OSError, client: Ip | None) -> Reply:
         self.counters.add("upstream")

@@ -144,7 +144,11 @@ class Session(Server):
         self._waiting_on_us = True
         theirs = await self._proxy.upstream.extensions()
         sizes = [int(size) for size in theirs.get("SIZE", []) if size.isdecimal() and int(size)]
-        lines = [self.hostname, "PIPELINING", f"SIZE {min([self._proxy.size_limit, *sizes])}"]
+        lines = [
+            self.hostname,
+            "PIPELINING",
+            f"SIZE {min([self._proxy.settings.size_limit, *sizes])}",
+        ]
         lines += [name for name in ("8BITMIME", "SMTPUTF8", "DSN") if name in theirs]
         if self._proxy.tls and not self.encrypted:
             lines.append("STARTTLS")
@@ -171,7 +175,7 @@ class Session(Server):
             reply = replies.STOPPING
         elif not path:
             reply = replies.BAD_SYNTAX
-        elif path.announced_size > self._proxy.size_limit:
+        elif path.announced_size > self._proxy.settings.size_limit:
             reply = replies.TOO_BIG
         else:
             reply = await self._relayed(self._mail(path))

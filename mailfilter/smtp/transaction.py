@@ -11,7 +11,7 @@ from functools import cached_property
 from mailfilter.intake.arrival import Arrival, Judgement, Outcome
 from mailfilter.intake.spool import Spool
 from mailfilter.message.excerpt import Excerpt
-from mailfilter.message.stamping import ForgeryFilter, observation, stamp
+from mailfilter.message.stamping import ForgeryFilter
 from mailfilter.message.tagging import tagged
 from mailfilter.policy import Envelope
 from mailfilter.smtp import replies
@@ -47,7 +47,7 @@ class Transaction:
 
     @property
     def too_big(self) -> bool:
-        return self._size > self._proxy.size_limit
+        return self._size > self._proxy.settings.size_limit
 
     async def add(self, data: bytes, last: bool) -> None:
         self._size += len(data)
@@ -102,16 +102,10 @@ class Transaction:
         """The first piece gets our headers, and any tag."""
         if self._is_stamped or not self._judgement:
             return piece
-        self._is_stamped = True
-        decision, tag, note = self._judgement.decision, self._judgement.subject_tag, None
-        reason = None if decision.reason == "model" else decision.reason
-        details = {"model": decision.model, "id": self._arrival.id, "reason": reason}
-        if self._only_observed:
-            probability = f"{decision.probability:.4f}"
-            return observation(decision.action, probability=probability, **details) + piece
-        if tag:
+        self._is_stamped, note = True, None
+        if tag := self._judgement.subject_tag:
             piece, note = tagged(piece, tag)
-        return stamp(decision.probability, decision.verdict, **details, tagged=note) + piece
+        return self._judgement.stamp(self._arrival, note) + piece
 
     def _let_go(self) -> None:
         self._excerpt, self._spool = Excerpt(), Spool()

@@ -8,27 +8,25 @@ from functools import partial
 from ipaddress import ip_address
 from pathlib import Path
 
-from mailfilter.addresses import domain_of, mailbox
 from mailfilter.examples.people import Fact
 from mailfilter.journal import copies, reading
 from mailfilter.journal.entry import ID, Entry
 from mailfilter.label import Label
 from mailfilter.mailboxes import Found
 from mailfilter.message.canonical import canonical, identity
-from mailfilter.message.heading import Fields, addresses_in, all_fields, message_ids
+from mailfilter.message.heading import Fields, addresses_of, all_fields, first
 from mailfilter.message.parse import time_of
 from mailfilter.policy import Envelope
 from mailfilter.senders import LOOK_UP_SECONDS
-from mailfilter.senders.acquaintance import keys_of_accepted, site_of
+from mailfilter.senders.acquaintance import keys_of_accepted
 from mailfilter.senders.facts import key
+from mailfilter.senders.outgoing import keys_of_sent
+from mailfilter.senders.recipients import delivered_to, of_user
 from mailfilter.senders.sightings import LAPSE
 from mailfilter.shared_database import Unusable
 from mailfilter.state import State
 
 _OUR_ID = re.compile(rf"; id=({ID.pattern})\b")
-_OF_DELIVERY = ("delivered-to", "x-original-to", "envelope-to")
-_OF_AUTOMATIC_REPLY = ("x-autoreply", "x-autorespond", "x-auto-reply")
-_FIELD_LIMIT = 20_000  # characters; enough for some hundred addresses
 _PROVING_SECONDS = 60  # for all moves of a batch; with the DNS down, each would take its two
 
 
@@ -44,14 +42,16 @@ class Reader:
         if label == "spam" and not mover:
             return []
         fields = all_fields(message.raw)
-        dated = int(min(max(time_of(_first(fields, "date")), 0), time.time()))
-        if message.is_sent:
-            return _of_sent(fields, dated)
+        dated = int(min(max(time_of(first(fields, "date")), 0), time.time()))
         is_recent = dated > time.time() - LAPSE
-        if not (mover or is_recent) or len(authors := _addresses(fields, "from")) != 1:
+        if message.is_sent:
+            keys = keys_of_sent(fields, addresses_of(fields, "to", "cc", "bcc"), with_id=is_recent)
+            return [Fact(each, dated) for each in keys]
+        if not (mover or is_recent) or len(authors := addresses_of(fields, "from")) != 1:
             return []
         entry = self._entry_of(message, fields) if mover else None
-        recipients = _of_user(mover, fields, entry) if mover else _delivered_to(fields)
+        envelope = entry.recipients if entry else ()
+        recipients = of_user(mover, fields, envelope) if mover else delivered_to(fields)
         facts = []
         if label == "ham" and is_recent and recipients:
             facts += [Fact(each, dated) for each in keys_of_accepted(authors[0], recipients, True)]
@@ -62,7 +62,7 @@ class Reader:
         return facts
 
     def _entry_of(self, message: Found, fields: Fields) -> Entry | None:
-        stamp = _first(fields, "x-spam-verdict") + _first(fields, "x-mailfilter-observed")
+        stamp = first(fields, "x-spam-verdict") + first(fields, "x-mailfilter-observed")
         with suppress(Unusable):
             entry = (found := _OUR_ID.search(stamp)) and reading.find(self._state, found[1])
             if entry and entry.identity == identity(canonical(message.raw)):
@@ -89,58 +89,3 @@ def _whole(message: Found) -> Iterator[bytes]:
         data = (held + piece).replace(b"\r\n", b"\n")
         data, held = data.removesuffix(b"\r"), b"\r" if data.endswith(b"\r") else b""
         yield data.replace(b"\n", b"\r\n")
-
-
-def _of_sent(fields: Fields, dated: int) -> list[Fact]:
-    if _is_automatic(fields):
-        return []
-    # Spam likes to come from its recipient's own address.
-    own = set(map(mailbox, _addresses(fields, "from")))
-    others = [to for to in _addresses(fields, "to", "cc", "bcc") if mailbox(to) not in own]
-    keys = {key("written to", to) for to in others}
-    if dated > time.time() - LAPSE:
-        for message_id in message_ids(_first(fields, "message-id"))[:1]:
-            keys |= {key("sent", who, message_id) for who in (*others, *map(site_of, others))}
-    return [Fact(each, dated) for each in keys]
-
-
-def _is_automatic(fields: Fields) -> bool:
-    """RFC 3834, and older marks. Bounces and read receipts are reports."""
-    return (
-        _first(fields, "auto-submitted").lower()[:2] not in ("", "no")
-        or _first(fields, "precedence").lower() in ("auto_reply", "bulk", "junk")
-        or not fields.keys().isdisjoint(_OF_AUTOMATIC_REPLY)
-        or _first(fields, "return-path") == "<>"
-        or _first(fields, "content-type").lower().startswith("multipart/report")
-    )
-
-
-def _delivered_to(fields: Fields) -> tuple[str, ...]:
-    """Our own side's fields are the topmost. Without them, only a sole addressee is certain."""
-    found = [to for name in _OF_DELIVERY for to in addresses_in(_first(fields, name))[:1]]
-    if not found and len(named := _addresses(fields, "to", "cc")) == 1:
-        return named
-    return tuple(dict.fromkeys(found))
-
-
-def _of_user(login: str, fields: Fields, entry: Entry | None) -> tuple[str, ...]:
-    """The addresses under which that user gets this sender's mail."""
-
-    def is_own(address: str) -> bool:
-        return mailbox(login) in (mailbox(address), mailbox(address).rpartition("@")[0])
-
-    if entry and len(entry.recipients) == 1:  # also if it is an alias
-        return entry.recipients
-    candidates = entry.recipients if entry else _addresses(fields, *_OF_DELIVERY, "to", "cc")
-    if own := tuple(filter(is_own, candidates)):
-        return own
-    return (login,) if domain_of(login) else addresses_in(_first(fields, "delivered-to"))[:1]
-
-
-def _first(fields: Fields, name: str) -> str:
-    return fields.get(name, [""])[0][:_FIELD_LIMIT]
-
-
-def _addresses(fields: Fields, *names: str) -> tuple[str, ...]:
-    values = (value for name in names for value in fields.get(name, ()) if value)
-    return addresses_in(", ".join(values)[:_FIELD_LIMIT])

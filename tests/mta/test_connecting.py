@@ -57,16 +57,17 @@ def test_it_shows_and_asks_before_it_changes_anything(site, postfix):
 def test_connecting_twice_changing_the_placement_and_disconnecting(site, postfix, lines):
     mta = postfix(lines)
     site.beside(mta, thresholds={"flag": 0.95})
-    site.config.write_text(settings := f"# mine\n{site.config.read_text()}")
+    site.config.write_text(f"# mine\n{site.config.read_text()}")
     before = services(mta)
     run(site, "connect")
     assert is_filtered(mta) and send(mta.front, TEST_STRING, OUTSIDER).startswith("550")
-    connected = services(mta)
+    connected, with_milter = services(mta), site.config.read_text()
+    assert "# mine\n" in with_milter
     assert "nothing to change" in run(site, "connect").stdout and services(mta) == connected
 
     run(site, "connect", "--placement", "after-queue")
     assert is_filtered(mta) and send(mta.front, TEST_STRING, OUTSIDER).startswith("250")
-    assert site.config.read_text().replace("after_queue: true\n", "") == settings
+    assert site.config.read_text().replace("after_queue: true\n", "") == with_milter
     run(site, "connect", "--placement", "before-queue")
     assert services(mta) == connected
 
@@ -205,10 +206,10 @@ def test_doctor_finds_them_too_and_the_named_placement_keeps_them(site, postfix)
     assert list(mta.folder.glob("queue/hold/*"))
 
 
-def test_what_no_placement_keeps_is_said_so(site, postfix):
+def test_only_the_milter_keeps_postscreen_and_a_filter_action(site, postfix):
     mta = postfix(POSTSCREEN, smtpd_data_restrictions="static:{FILTER discard:}")
     site.configure(upstream=mta.port).environment["MAIL_CONFIG"] = str(mta.config)
-    assert "port-25 loses postscreen" in run(site, "connect", status=1).stderr
+    assert "milter keeps that" in run(site, "connect", status=1).stderr
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,14 @@ from collections import Counter
 import joblib
 import pytest
 
+from tests.support import HOST, free_port
 from tests.support.mail import as_mbox
 from tests.support.wire import Client, crlf
 
 
 def test_the_spamassassin_corpus(site, postfix, corpus):
     folder, mta = corpus("spamassassin"), postfix(local_header_rewrite_clients="")
-    site.start(upstream=mta.port)
+    site.start(upstream=mta.port, milter=f"{HOST}:{(milter := free_port())}")
     for label in ("ham", "spam"):
         site.write(
             f"state/drop/{label}.mbox",
@@ -49,3 +50,21 @@ def test_the_spamassassin_corpus(site, postfix, corpus):
     assert outcomes["ham", "reject"] <= 1
     assert outcomes["spam", "reject"] >= 0.3 * len(spam)
     assert outcomes["spam", "reject"] + outcomes["spam", "flag"] >= 0.9 * len(spam)
+
+    # The milter comes to the same, for each message.
+    by_proxy = {e["recipients"][0]: e for e in site.journal("--limit", 9999, at_least=len(paths))}
+    other = postfix(
+        smtpd_hard_error_limit=9999,
+        smtpd_milters=f"inet:{HOST}:{milter}",
+        local_header_rewrite_clients="",
+    )
+    with Client(other.port) as client:
+        for number, path in enumerate(paths):
+            reply = client.send(crlf(path.read_bytes()), to=[f"n{number}@example.net"])
+            assert reply.startswith("250" if number in accepted else "550 5.7.1"), path
+    for entry in site.journal("--limit", 9999, at_least=2 * len(paths))[: len(paths)]:
+        assert entry["probability"] == by_proxy[entry["recipients"][0]]["probability"]
+    for copy in other.delivered(len(accepted)):
+        entry = by_proxy[re.search(rb"X-Original-To: (.*)", copy)[1].decode()]
+        stated = re.findall(rb"(?m)^X-Spam-Probability: (.*)", copy)
+        assert stated == [b"%.4f" % entry["probability"]]

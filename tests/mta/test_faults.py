@@ -10,10 +10,10 @@ from collections import Counter
 
 import pytest
 
-from tests.support import OUTSIDER, is_listening, wait_for
+from tests.support import HOST, OUTSIDER, free_port, is_listening, wait_for
 from tests.support.load import Load, numbered
 from tests.support.mail import mailbox
-from tests.support.postfix import snippet
+from tests.support.postfix import UNCONNECTED, snippet
 
 MESSAGES = int(os.environ.get("FAULT_MESSAGES", "600"))
 CLIENTS = int(os.environ.get("FAULT_CLIENTS", "10"))
@@ -26,21 +26,23 @@ def fill_a_disk_of_its_own(folder, stack):
     (folder / "filling").write_bytes(bytes(2**20))
 
 
-@pytest.mark.parametrize("disk", ["roomy", "full"])
-def test_no_mail_is_lost_while_processes_are_killed(trained, postfix, stack, disk):
+@pytest.mark.parametrize(
+    ("placement", "disk"), [("port-25", "roomy"), ("port-25", "full"), ("milter", "roomy")]
+)
+def test_no_mail_is_lost_while_processes_are_killed(trained, postfix, stack, placement, disk):
     if disk == "full":
         fill_a_disk_of_its_own(trained.state / "journal", stack)
-    mta = postfix(snippet("port-25"))
-    limits = {"connections_per_client": 4 * CLIENTS}
-    trained.start(
-        upstream=mta.port,
-        workers=2,
-        proxy_protocol=True,
-        trusted_peers=["127.0.0.1"],
-        limits=limits,
-    )
+    trained.configure(workers=2, limits={"connections_per_client": 4 * CLIENTS})
+    if placement == "milter":
+        mta = postfix(UNCONNECTED)
+        trained.beside(mta, milter=f"{HOST}:{free_port()}")
+        trained.run("connect", "--yes", "--no-dovecot", "--placement", "milter")
+    else:
+        mta = postfix(snippet("port-25"))
+        trained.start(upstream=mta.port, proxy_protocol=True, trusted_peers=[HOST])
+    port = mta.front if placement == "milter" else trained.port
     chance, kills, drops = random.Random(0), Counter(), 0
-    with Load(trained.port, CLIENTS, MESSAGES, OUTSIDER, with_spam=True) as load:
+    with Load(port, CLIENTS, MESSAGES, OUTSIDER, with_spam=True) as load:
         while load.running:
             for victim in chance.sample(["daemon", "worker", "job", "mta"], 4):
                 if victim == "job":

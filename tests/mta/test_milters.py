@@ -19,6 +19,7 @@ SET_UPS = {
     "port-25": (snippet("port-25"), EXPOSED | {"proxy_protocol": True}),
     "port-25-xclient": (snippet("port-25-xclient"), EXPOSED),
     "connected with postscreen": (POSTSCREEN, {}),
+    "connected as milter": (POSTSCREEN, {}),
 }
 
 
@@ -40,7 +41,8 @@ def test_forgeries_are_refused_and_only_our_own_mail_is_signed(
     )
     site.beside(mta, **settings)
     if name.startswith("connected"):
-        site.run("connect", "--yes", "--no-dovecot")
+        placement = "milter" if name.endswith("milter") else "before-queue"
+        site.run("connect", "--yes", "--no-dovecot", "--placement", placement)
         assert "postscreen" in mta.tool("postconf", "-M")
     port = site.port if name.startswith("port-25") else mta.front
     copies = []
@@ -59,8 +61,9 @@ def test_forgeries_are_refused_and_only_our_own_mail_is_signed(
     assert b"dmarc=pass" in next_copy()
     assert (b"X-Spam-Probability" in copies[-1]) == (name != "without us")
 
-    assert send(port, mail_from(OUR_DOMAIN), OUTSIDER).startswith("250")
+    assert send(port, b"Reply-To: boss\n" + mail_from(OUR_DOMAIN), OUTSIDER).startswith("250")
     assert b"DKIM-Signature" not in next_copy()
+    assert b"Reply-To: boss\n" in copies[-1] and b"Message-Id" not in copies[-1]
 
     assert send(port, mail_from(OUR_DOMAIN), HOST).startswith("250")
     assert next_copy().count(b"DKIM-Signature") == 1

@@ -108,11 +108,11 @@ class Site:
         """The log is written beside the mail, so a line may come a moment after the reply."""
         return wait_for(lambda: text in self.log, 10)
 
-    def start(self, **settings):
+    def start(self, command="serve", **settings):
         self.configure(**settings)
         before = self.log.count("event=ready")
         with (self.folder / "daemon.log").open("ab") as log:
-            self.process = subprocess.Popen(self.command("serve"), stderr=log, env=self.environment)
+            self.process = subprocess.Popen(self.command(command), stderr=log, env=self.environment)
         wait_for(lambda: self.log.count("event=ready") > before or self.process.poll() is not None)
         assert self.process.poll() is None, self.log
         return self
