@@ -121,5 +121,12 @@ limits:
 # Processes that handle mail. auto: one for each core. (restart)
 workers: auto
 
+# host:port for the review page, such as 127.0.0.1:9726. `mailfilter web` prints a link that logs
+# in. null: none.
+web: null
+
+# The page's address behind a reverse proxy, such as https://filter.example.org. null: none.
+web_url: null
+
 # host:port for /metrics and /health, such as 127.0.0.1:9725. null: none. (restart)
 metrics: null

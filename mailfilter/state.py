@@ -83,6 +83,11 @@ class State:
     def accounts(self) -> Path:
         return self.root / "imap"
 
+    @property
+    def web(self) -> Path:
+        """Login links that have not been used, and uploads while they are learned."""
+        return self.root / "web"
+
     def create(self) -> None:
         """Make what is missing, private. What exists keeps the permissions that it was given."""
         self.root.mkdir(0o700, parents=True, exist_ok=True)

@@ -19,7 +19,7 @@ from mailfilter.message.canonical import canonical
 from mailfilter.message.features import features
 from mailfilter.message.hashing import Features, strengths
 from mailfilter.message.parse import parse
-from mailfilter.model import corrections, scorer, store
+from mailfilter.model import scorer, store
 from mailfilter.model.census import count_kinds, known_share, known_share_of_letters, unit_scale
 from mailfilter.model.knowledge import Knowledge, Shares, weights_across_kinds
 from mailfilter.model.version import STARTER, Calibration, Version
@@ -114,7 +114,7 @@ def build(sources: list[Source]) -> tuple[Version, dict[str, bytes]]:
     usual_known, usual_letters = usual_shares(sources, vocabulary)
     calibration = Calibration(0.0, usual_known, usual_letters, text_only=False)
     return Version(STARTER, time.time(), examples, examples, len(vocabulary), calibration), {
-        store.WEIGHTS: scorer.pack(vocabulary, weights, corrections.table_of([])),
+        store.WEIGHTS: scorer.pack(vocabulary, weights),
         store.COUNTS: counts.tobytes(),
         store.KNOWLEDGE: Knowledge(vocabulary.features[:-1], shares[:, :-1]).pack(),
     }

@@ -22,6 +22,7 @@ COMMANDS = {
     "filter": "stamp the message on stdin, for procmail, Sieve and the like",
     "imap": "filter the accounts in the settings, without SMTP",
     "status": "show the daemon, the model, the examples and what is waiting",
+    "web": "print a link to the review page that logs in once",
     "log": "search the journal of recent mail",
     "release": "deliver a rejected message after all, and learn it as ham",
     "allow": "accept a sender's mail, unless it is forged",

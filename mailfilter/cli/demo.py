@@ -7,7 +7,7 @@ from mailfilter.demo.tour import run_tour
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--stay", action="store_true", help="keep the daemon up afterwards, for your own mail"
+        "--stay", action="store_true", help="keep the daemon up afterwards, with its review page"
     )
 
 

@@ -24,6 +24,7 @@ def run(args: argparse.Namespace) -> int:
     except UserError as error:
         raise UserError(f"{account}: {error}. Nothing was written.") from None
     print(f"The login works. Wrote {printable(path)}.")
+    print("If this is cut short from here on, run it again: it goes on where it was.", flush=True)
     os.environ["MAILFILTER_CONFIG"] = str(path)
     settings = loading.load(path)
     # A daemon that runs may hold the account. It does the first run itself, once restarted.

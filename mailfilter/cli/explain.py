@@ -14,6 +14,7 @@ from mailfilter.journal.reading import entry_named
 from mailfilter.operations.explaining import explain
 from mailfilter.operations.recalling import story
 from mailfilter.operations.scoring import one_message
+from mailfilter.operations.similar import most_like
 from mailfilter.state import State
 
 
@@ -43,12 +44,12 @@ def run(args: argparse.Namespace) -> int:
         return 0
     message, model = one_message(settings, args.path), model_to_use(settings)
     explanation = explain(settings, model, message.raw)
-    result = explanation.decision
+    result, similar = explanation.decision, most_like(settings, message.raw)
     if args.json:
         details = {
             "summary": explanation.summary,
             "clues": list(map(dataclasses.asdict, explanation.clues)),
-            "similar": list(map(dataclasses.asdict, explanation.similar)),
+            "similar": list(map(dataclasses.asdict, similar)),
             "journal": log.as_json(entry) if entry else None,
         }
         print(json.dumps(as_json(message.source, result) | details))
@@ -65,8 +66,8 @@ def run(args: argparse.Namespace) -> int:
         ham, spam = ("" if count is None else count for count in (clue.ham, clue.spam))
         print(f"{clue.share:+7.2f} {ham:>6} {spam:>6}  {clue.field}: {printable(clue.text[:80])}")
     print(f"{result.log_odds:+7.2f} {'':13}  in all: the log odds of spam")
-    if explanation.similar:
+    if similar:
         print("\nThe taught examples most like it:")
-    for example in explanation.similar:
+    for example in similar:
         print(f"{example.likeness:7.0%}  {example.label:4}  {printable(example.message)}")
     return 0

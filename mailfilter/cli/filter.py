@@ -1,11 +1,12 @@
 """`mailfilter filter`. Whatever goes wrong on our side, the message comes out whole."""
 
 import argparse
+import contextlib
 import os
 import sys
 
-from mailfilter.cli.basics import settings_of, warn
-from mailfilter.errors import UserError
+from mailfilter.cli.basics import settings_of
+from mailfilter.errors import UserError, printable
 from mailfilter.operations.filtering import filter_message
 
 
@@ -24,11 +25,17 @@ def run(args: argparse.Namespace) -> int:
         message, is_spam = filter_message(settings_of(args), message, args.to)
     except Exception as error:
         cause = error if isinstance(error, UserError | OSError) else type(error).__name__
-        warn(f"the message is passed on unfiltered: {cause}")
+        _try_to_warn(f"the message is passed on unfiltered: {cause}")
     try:
         sys.stdout.buffer.write(message)
         sys.stdout.buffer.flush()
     except OSError as error:  # the caller must not take it for delivered, nor for spam
-        warn(f"the message could not be written: {error.strerror}")
+        _try_to_warn(f"the message could not be written: {error.strerror}")
         os._exit(os.EX_TEMPFAIL)
     return int(is_spam and args.exit_status)
+
+
+def _try_to_warn(text: str) -> None:
+    """Unbuffered, or a log on a full disk would change the exit status as we end."""
+    with contextlib.suppress(OSError):
+        os.write(sys.stderr.fileno(), f"mailfilter: {printable(text)}\n".encode())

@@ -53,6 +53,7 @@ def _sections(now: Status) -> Iterator[tuple[str, list[str]]]:
     yield "Accounts", _some(now.accounts)
     yield "Problems", now.problems
     yield "Model", [model.id + (f", built {when(model.created)}" if model.created else "")]
+    yield "Rebuild", ["follows when teaching has gone quiet"] if model.awaits_rebuild else []
     yield "Stage", [model.stage + (f": {model.held_back}" if model.held_back else "")]
     if needs := model.next_stage_needs:
         more = " and ".join(f"{count} more {label}" for label, count in needs.items() if count)

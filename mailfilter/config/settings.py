@@ -138,6 +138,8 @@ class Settings:
     training: bool = setting(values.switch, True, restart=True)
     limits: Limits = setting(Limits, Limits())
     workers: int | None = setting(values.workers, None, restart=True)
+    web: Address | None = setting(values.address, None, nullable=True)
+    web_url: str | None = setting(values.origin, None, nullable=True)
     metrics: Address | None = setting(values.address, None, nullable=True, restart=True)
 
     @property

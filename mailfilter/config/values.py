@@ -129,6 +129,12 @@ def host_name(text: str) -> str:
     return text
 
 
+def origin(text: str) -> str:
+    if not re.fullmatch(r"https?://[a-z0-9.-]{1,253}(?::[0-9]{1,5})?/?", text.lower()):
+        raise ValueError("write a URL without a path, such as https://filter.example.org")
+    return text.lower().removesuffix("/")
+
+
 def mail_pattern(text: str) -> str:
     if not re.fullmatch(r"[^\s<>,]+@[^\s<>,@]+", text):
         raise ValueError(

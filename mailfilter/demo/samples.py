@@ -60,7 +60,7 @@ def message(sender: str, subject: str, body: str, sent: float | None = None) -> 
     return f"{header}\n{body}\n".encode()
 
 
-def made_up(label: Label, number: int) -> bytes:
+def made_up(label: Label, number: int, sent: float | None = None) -> bytes:
     chance = random.Random(f"{label} {number}")
 
     def some(choices: str, count: int = 1) -> str:
@@ -74,7 +74,7 @@ def made_up(label: Label, number: int) -> bytes:
         sender,
         some(_SUBJECTS[label]),
         some(_SENTENCES[label], chance.randint(3, 6)),
-        1.7e9 + 3600 * number,
+        sent or 1.7e9 + 3600 * number,
     )
 
 

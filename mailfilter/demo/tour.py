@@ -16,9 +16,12 @@ from pathlib import Path
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import Envelope
 
-from mailfilter.demo import samples
+from mailfilter.config import loading
+from mailfilter.demo import samples, week
 from mailfilter.errors import UserError, printable
 from mailfilter.label import LABELS
+from mailfilter.operations import ruling
+from mailfilter.operations.logins import make_link
 from mailfilter.processes import python_module
 from mailfilter.service.control import ask_daemon
 from mailfilter.state import State
@@ -54,10 +57,11 @@ class Tour:
         controller.start()
         stack.callback(controller.stop)
         self._port, self._config = _free_port(), folder / "mailfilter.yaml"
-        self._config.write_text(
+        self._settings = (
             f"listen: {_HOST}:{self._port}\nupstream: {_HOST}:{controller.port}\n"
             "state_dir: state\nworkers: 1\n"
         )
+        self._config.write_text(self._settings + "journal: {days: 0}\n")
         self._command = [*python_module("mailfilter"), "--config", str(self._config)]
         with self._log.open("wb") as log:
             self._daemon = stack.enter_context(
@@ -85,11 +89,24 @@ class Tour:
             "examples is not rejected."
         )
 
+    def _fill_page(self) -> str:
+        """Return a link that logs in."""
+        for_page = f"web: {_HOST}:{_free_port()}\njournal: {{copies: all}}\n"
+        self._config.write_text(self._settings + for_page)
+        settings = loading.load(self._config)
+        (self._state.drop / "ham/inbox.mbox").write_bytes(week.wrongly_labelled())
+        self._await("trained", (self._state.done / "inbox.mbox").exists)
+        ruling.make(settings, "block", week.PEST, None, "demo")
+        week.let_mail_pass(settings)
+        return make_link(settings, "web:demo")
+
     def stay(self) -> None:
-        print(f"\nIt stays up until Ctrl-C. Send mail to {_HOST}:{self._port}; none is delivered.")
-        print(f"Drop mailboxes into {self._state.drop}/ham and .../spam, or run any command:")
-        print(f"  {_own_command()} --config {self._config} status\n", flush=True)
         self._mta.aloud = True
+        print(f"\nThe review page, with made-up mail of the last days:\n  {self._fill_page()}")
+        print(f"\nIt stays up until Ctrl-C. Send mail to {_HOST}:{self._port}; none is delivered.")
+        print(f"Drop mailboxes into {self._state.drop}/ham and .../spam, or run any command.")
+        print("This one prints a new link:")
+        print(f"  {_own_command()} --config {self._config} web\n", flush=True)
         with self._log.open() as log, contextlib.suppress(KeyboardInterrupt):
             log.seek(0, os.SEEK_END)
             while self._daemon.poll() is None:

@@ -141,9 +141,8 @@ def journal(settings: Settings) -> Iterator[Finding]:
 def daemon(settings: Settings) -> Iterator[Finding]:
     report = ask_daemon(State(settings.state_dir))
     if report is None:
-        yield Finding(
-            "note", "daemon", f"not running; start the service, or run: {command_line('serve')}"
-        )
+        command = command_line("imap" if settings.accounts else "serve")
+        yield Finding("note", "daemon", f"not running; start the service, or run: {command}")
     elif report["problems"]:
         yield from (
             Finding(

@@ -1,4 +1,4 @@
-"""The daemon's training process: learn what has settled, rebuild once, then file each input.
+"""The daemon's training process: learn what has settled, update the model, and file each input.
 
 An input leaves the drop folder last, so a crash at any point only means that it is read again,
 into the same batch and at the same place in the order of teaching.
@@ -17,6 +17,7 @@ from pathlib import Path
 from mailfilter.config import Settings
 from mailfilter.drop import folder
 from mailfilter.drop.filing import file_away, file_refused_moves
+from mailfilter.drop.process import OUT_OF_MEMORY, Order
 from mailfilter.errors import UserError, printable
 from mailfilter.examples import Database, DatabaseError, batches, database, drops
 from mailfilter.examples.drops import Drop
@@ -24,38 +25,57 @@ from mailfilter.log import fault, log, take_over_logging
 from mailfilter.mailboxes import read_path
 from mailfilter.progress import Progress, silently
 from mailfilter.state import State
+from mailfilter.training.amending import amend_live
 from mailfilter.training.inputs import teach_inputs
 from mailfilter.training.receipt import Input, Intent, Receipt
 from mailfilter.training.remarks import add_remarks
-from mailfilter.training.trainer import rebuild, training
+from mailfilter.training.trainer import publish_people, rebuild, rebuild_aside, training
 
 _NICENESS = 5  # mail comes first, but on a busy host a lower priority would starve learning
 _LABELS: dict[str, Intent] = {"ham": "ham", "spam": "spam"}
 _INTENTS: dict[str, Intent] = {**_LABELS, "forget": "forget"}
+_TOO_MUCH = "reading it was killed again and again, probably for want of memory; split it"
 # As the Dovecot hook names its files: TIME-RANDOM-USER.LABEL.eml.
 _USER_OF_MOVE = re.compile(r"\d+-\w+-(.+)\.\w+\.eml")
 
 
-def run(settings: Settings, paths: list[Path], progress: Progress = silently) -> list[Receipt]:
+def run(order: Order, progress: Progress = silently) -> list[Receipt]:
     """A path in done/ or failed/ has grown since it was read."""
-    state = State(settings.state_dir)
+    settings, state = order.settings, State(order.settings.state_dir)
+    if order.effort == "rebuild":
+        rebuild_aside(settings)
+        return []
     with training(settings, progress) as db:
         folder.give_places(db, state)
         known = drops.open_by_path(db, state)
-        due = [_as_now(known[path]) for path in paths if path in known and os.path.lexists(path)]
+        due = [_as_now(known[p]) for p in order.paths if p in known and os.path.lexists(p)]
         due.sort(key=lambda drop: drop.place)
-        groups = defaultdict(list)
-        for drop in due:
-            groups[_batch_key(state, drop, settings)].append(drop)
-        results = []
-        for group in groups.values():
-            results += _teach(db, state, group, settings, progress)
-        rebuild(db, settings, progress)
-        add_remarks(db, [receipt for _, receipt in results], settings)
-        if any(receipt.tally.counts["forgotten"] for _, receipt in results):
-            database.purge(db, lambda: log("forget_waits", cause="a command is still reading"))
+        if order.effort == "give up":
+            results = [(each, Receipt(_input(state, each), failure=_TOO_MUCH)) for each in due]
+        else:
+            groups = defaultdict(list)
+            for drop in due:
+                groups[_batch_key(state, drop, settings)].append(drop)
+            results = [r for g in groups.values() for r in _teach(db, state, g, settings, progress)]
+            _update_model(db, [receipt for _, receipt in results], order, progress)
         _file_all(db, state, results)
     return [receipt for _, receipt in results]
+
+
+def _update_model(db: Database, receipts: list[Receipt], order: Order, progress: Progress) -> None:
+    settings, moves = order.settings, State(order.settings.state_dir).moves
+    taught = [receipt for receipt in receipts if receipt.batch]
+    is_amended = amend_live(db, settings, is_behind=bool(taught) and order.effort != "full")
+    can_wait = is_amended and all(
+        each.input.path.parent == moves or batches.is_singly(db, each.batch or 0) for each in taught
+    )
+    if order.effort == "store" or (order.effort == "sparing" and can_wait):
+        publish_people(db, settings)
+    else:
+        rebuild(db, settings, progress)
+        add_remarks(db, receipts, settings)
+    if any(receipt.tally.counts["forgotten"] for receipt in receipts):
+        database.purge(db, lambda: log("forget_waits", cause="a command is still reading"))
 
 
 def _as_now(drop: Drop) -> Drop:
@@ -109,21 +129,22 @@ def _teach(
         return results
 
 
+def _input(state: State, drop: Drop) -> Input:
+    return Input(
+        drop.path,
+        _intent(state, drop.origin),
+        dropped=True,
+        mover=_mover(state, drop.origin),
+        place=drop.place,
+        stalled_at=drop.last_example,
+    )
+
+
 def _receipts(
     db: Database, state: State, group: list[Drop], settings: Settings, progress: Progress
 ) -> list[Receipt]:
     first = group[0]
-    inputs = [
-        Input(
-            drop.path,
-            _intent(state, drop.origin),
-            dropped=True,
-            mover=_mover(state, drop.origin),
-            place=drop.place,
-            stalled_at=drop.last_example,
-        )
-        for drop in group
-    ]
+    inputs = [_input(state, drop) for drop in group]
     if first.batch and batches.is_undone(db, first.batch):
         failure = f"its batch, {first.batch}, was undone; to learn it after all, drop it again"
         return [Receipt(given, failure=failure) for given in inputs]
@@ -158,15 +179,17 @@ def _file_all(db: Database, state: State, results: list[tuple[Drop, Receipt]]) -
 
 
 def main() -> int:
-    """Settings and paths come on stdin; stdout gets how many failed, or the error."""
+    """Its order comes on stdin; stdout gets how many inputs failed, or the error."""
     os.nice(_NICENESS)
     take_over_logging()
-    importlib.import_module("mailfilter.training.building")  # while the daemon waits for the drop
+    if "--warm" in sys.argv:  # while the daemon waits for the drop
+        importlib.import_module("mailfilter.training.building")
     if not (order := sys.stdin.buffer.read()):  # the daemon is gone
         return 0
-    settings, paths = pickle.loads(order)
     try:
-        status, report = 0, str(sum(bool(receipt.failure) for receipt in run(settings, paths)))
+        status, report = 0, str(sum(bool(each.failure) for each in run(pickle.loads(order))))
+    except MemoryError:
+        status, report = OUT_OF_MEMORY, "it ran out of memory"
     except (UserError, OSError) as error:
         status, report = 1, printable(error)
     except Exception as error:  # a traceback on stderr could block, and could quote mail

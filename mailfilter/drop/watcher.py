@@ -6,7 +6,6 @@ down and stop when a folder is made anew.
 
 import asyncio
 import contextlib
-import pickle
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -22,19 +21,22 @@ from watchdog.observers import Observer
 
 from mailfilter.config import Settings
 from mailfilter.drop import folder
+from mailfilter.drop.process import RETRY_SECONDS, Effort, Job, Order
+from mailfilter.drop.rebuilder import Rebuilder
 from mailfilter.errors import UserError
 from mailfilter.examples import database, drops
 from mailfilter.log import fault, log
-from mailfilter.processes import python_module
+from mailfilter.model.version import Version
 from mailfilter.state import State
 from mailfilter.training.trainer import is_stale, require_examples_of_model
 
 SETTLE_SECONDS = 1.5
-_IDLE_SECONDS, _BUSY_SECONDS = 2, 0.25  # between scans
+_IDLE_SECONDS, _BUSY_SECONDS = 2, 0.1  # between scans
 # How long what is ready waits for the rest of its burst, so that there is one rebuild.
 _BURST_SECONDS, _MOVES_BURST_SECONDS = 3, 60
 _GROWTH_CHECK_SPACING = 100  # looking at filed inputs takes one part in so many of the time
-_RETRY_SECONDS = (2, 2, 5, 10, 30, 60, 300)
+# After so many deaths in a row, inputs are only stored; after twice as many, they are given up.
+_DEATHS_OF_AN_EFFORT = 4
 
 
 class _Wake(FileSystemEventHandler):
@@ -53,22 +55,26 @@ class Watcher:
     def __init__(
         self,
         settings: Callable[[], Settings],
+        version: Callable[[], Version],
         problems: dict[str, str],
-        on_trained: Callable[[], None],
     ) -> None:
         """`problems` is the daemon's list; ours goes under "training"."""
         self.results: Counter[str] = Counter()
-        self.training = False
-        self._settings = settings
-        self._problems = problems
-        self._on_trained = on_trained
+        self.rebuilder = Rebuilder(settings, version, problems)
+        self._is_teaching = False
+        self._settings, self._version, self._problems = settings, version, problems
         self._state = State(settings().state_dir)
         self._seen: dict[Path, tuple[folder.Extent, float]] = {}  # and since when
         self._filed: list[drops.Drop] = []
         self._grown: list[Path] = []
         self._next_growth_check = 0.0
         self._checked: object = None
-        self._job: asyncio.subprocess.Process | None = None
+        self._job = Job()
+        self._deaths = 0  # in a row
+
+    @property
+    def training(self) -> bool:
+        return self._is_teaching or self.rebuilder.is_running
 
     async def run(self) -> None:
         state, wake, observer = self._state, asyncio.Event(), Observer()
@@ -89,7 +95,7 @@ class Watcher:
                         f"training failed and will be tried again: {problem}"
                     )
                     self._checked = None
-                    await asyncio.sleep(_RETRY_SECONDS[min(failures, len(_RETRY_SECONDS) - 1)])
+                    await asyncio.sleep(RETRY_SECONDS[min(failures, len(RETRY_SECONDS) - 1)])
                     failures += 1
                     continue
                 if not self._seen:
@@ -100,15 +106,18 @@ class Watcher:
                 await asyncio.sleep(_BUSY_SECONDS if self._seen else _BUSY_SECONDS / 10)
         finally:
             observer.stop()
-            await self._end_job()
+            await self._job.end()
 
     async def _round(self) -> str | None:
         try:
-            ready, stale = await asyncio.to_thread(lambda: (self._scan(), self._model_is_stale()))
-            if ready or stale:
+            if ready := await asyncio.to_thread(self._scan):
                 return await self._train(ready)
-            # While a drop settles, the training process can be importing scikit-learn.
-            await (self._start_job() if self._seen else self._end_job())
+            if self._seen:
+                await self._job.prepare(will_rebuild=self._effort() == "full")
+            else:
+                await self._job.end()
+            if (is_stale := await asyncio.to_thread(self._model_is_stale)) is not None:
+                self.rebuilder.take_note(is_stale)
         except (OSError, UserError) as error:
             return str(error)
         except Exception as error:  # whatever goes wrong in learning, mail goes on
@@ -137,8 +146,8 @@ class Watcher:
         )
         return ready if len(ready) == len(seen) or any(overdue) else []
 
-    def _model_is_stale(self) -> bool:
-        """As after a crash between storing examples and publishing, an upgrade, or a restore."""
+    def _model_is_stale(self) -> bool | None:
+        """None if nothing has changed since the last look, or something is changing."""
         files = (self._state.database, self._state.models, *self._state.models.glob("*/*"))
         inputs = (
             self._settings().stages,
@@ -146,8 +155,8 @@ class Watcher:
             self._problems.get("people"),
             [p.exists() and p.stat().st_mtime_ns for p in files],
         )
-        if inputs == self._checked:
-            return False
+        if inputs == self._checked or self.rebuilder.is_running:
+            return None
 
         def busy() -> None:
             raise _Busy
@@ -155,41 +164,32 @@ class Watcher:
         with contextlib.suppress(_Busy), self._state.lock("training", busy):
             require_examples_of_model(self._settings())
             if database.is_outdated(self._state):  # the training process migrates it
+                self._checked = inputs
                 return True
             with database.for_reading(self._state) as db:
                 known = drops.open_by_path(db, self._state).values()
                 self._filed = [drop for drop in known if drop.is_filed]
                 self._checked = inputs
                 return is_stale(db, self._settings())
-        return False
-
-    async def _train(self, paths: list[Path]) -> str | None:
-        job = await self._start_job()
-        self.training = True
-        try:
-            output, _ = await job.communicate(pickle.dumps((self._settings(), paths)))
-        finally:
-            self.training = False
-        self._on_trained()
-        self._filed, self._grown, self._checked, self._next_growth_check = [], [], None, 0.0
-        if job.returncode:
-            return (
-                output.decode(errors="replace").strip()
-                or f"its process ended with status {job.returncode}"
-            )
-        self.results.update(learned=len(paths) - int(output), failed=int(output))
         return None
 
-    async def _start_job(self) -> asyncio.subprocess.Process:
-        if self._job is None or self._job.returncode is not None:
-            command, pipe = python_module("mailfilter.drop.job"), asyncio.subprocess.PIPE
-            self._job = await asyncio.create_subprocess_exec(
-                *command, stdin=pipe, stdout=pipe, process_group=0
-            )
-        return self._job
+    def _effort(self) -> Effort:
+        if self._deaths >= _DEATHS_OF_AN_EFFORT:
+            return "give up" if self._deaths >= 2 * _DEATHS_OF_AN_EFFORT else "store"
+        return "full" if self.rebuilder.allows_brief_rebuild() else "sparing"
 
-    async def _end_job(self) -> None:
-        if self._job and self._job.returncode is None:
-            with contextlib.suppress(ProcessLookupError):
-                self._job.kill()  # safe at any point
-            await self._job.wait()
+    async def _train(self, paths: list[Path]) -> str | None:
+        effort, self._is_teaching = self._effort(), True
+        try:
+            outcome = await self._job.carry_out(Order(self._settings(), paths, effort))
+        finally:
+            self._is_teaching = False
+        self._version()
+        self._filed, self._grown, self._checked, self._next_growth_check = [], [], None, 0.0
+        self._deaths = self._deaths + 1 if outcome.has_died else 0
+        if effort == "full":
+            self.rebuilder.spend()
+        if not outcome.problem:
+            failed = outcome.failed_inputs
+            self.results.update(learned=len(paths) - failed, failed=failed)
+        return outcome.problem

@@ -69,11 +69,12 @@ def as_html(results: Sequence[tuple[Trial, Summary]]) -> str:
         "content=\"default-src 'none'; style-src 'unsafe-inline'\">"
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f"<title>mailfilter evaluation</title><style>{_STYLE}</style><h1>mailfilter evaluation</h1>"
-        f"{''.join(_section(*result) for result in results)}</html>\n"
+        f"{''.join(section(*result) for result in results)}</html>\n"
     )
 
 
-def _section(trial: Trial, summary: Summary) -> str:
+def section(trial: Trial, summary: Summary) -> str:
+    """One recipe's part of the page. All text in it is escaped."""
     confusion, rates, costs, *suspects = (
         f"<h2>{escape(title)}</h2>{_html_table(table)}" for title, table in _tables(summary).items()
     )

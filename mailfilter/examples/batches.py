@@ -28,8 +28,8 @@ class Batch(NamedTuple):
         return user.lower() in (self.teacher.lower(), self.teacher.lower().partition(":")[2])
 
 
-def newest_first(db: Database, limit: int = -1) -> list[Batch]:
-    rows = db.execute("SELECT * FROM batches ORDER BY id DESC LIMIT ?", (limit,))
+def newest_first(db: Database, limit: int = -1, below: int = 2**63 - 1) -> list[Batch]:
+    rows = db.execute("SELECT * FROM batches WHERE id < ? ORDER BY id DESC LIMIT ?", (below, limit))
     batches = map(Batch._make, rows)
     return [each._replace(undone=bool(each.undone), singly=bool(each.singly)) for each in batches]
 
@@ -43,6 +43,10 @@ def were_taught(state: State) -> bool:
 
 def is_undone(db: Database, batch: int) -> bool:
     return bool(db.execute("SELECT 1 FROM batches WHERE id = ? AND undone", (batch,)).fetchone())
+
+
+def is_singly(db: Database, batch: int) -> bool:
+    return bool(db.execute("SELECT 1 FROM batches WHERE id = ? AND singly", (batch,)).fetchone())
 
 
 def earlier_moves(db: Database, batch: int, seconds: float) -> list[int]:

@@ -45,6 +45,20 @@ def labelled(db: Database, without: Sequence[int] = ()) -> Iterator[Labelled]:
     return map(Labelled._make, db.execute(query, {"batches": json.dumps(without)}))
 
 
+def corrections(db: Database) -> Iterator[tuple[int, bytes, Label]]:
+    """The id, identity and label of each example that was taught singly."""
+    query = f"SELECT id, identity, label FROM examples WHERE id IN ({_TAUGHT_SINGLY})"
+    return db.execute(query, {"batches": "[]"})
+
+
+def is_vouched_for(db: Database, example: int) -> bool:
+    """Whether the teaching that holds was done singly."""
+    query = (
+        f"SELECT singly FROM teachings JOIN batches ON id = batch WHERE example = ? {_LAST_FIRST}"
+    )
+    return bool(db.execute(query, (example,)).fetchone()[0])
+
+
 def changed_by(db: Database, batches: Sequence[int]) -> list[tuple[int, Label]]:
     """The examples that these batches have added or relabelled."""
     query = (

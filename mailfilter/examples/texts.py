@@ -23,6 +23,12 @@ def find(db: Database, identity: bytes) -> Example | None:
     return Example(*row) if row else None
 
 
+def identity_of(db: Database, example: int) -> bytes:
+    """Empty if it is gone."""
+    row = db.execute("SELECT identity FROM examples WHERE id = ?", (example,)).fetchone()
+    return bytes(row[0]) if row else b""
+
+
 def label_of(db: Database, example: int) -> Label:
     label: Label = db.execute("SELECT label FROM examples WHERE id = ?", (example,)).fetchone()[0]
     return label

@@ -28,7 +28,12 @@ class Folders(NamedTuple):
 def folders_of(listed: list[Listed], chosen_junk: str | None) -> Folders:
     places = [each for each in listed if each.name.upper() != INBOX and not each.flags & _NO_PLACE]
     roles: dict[str, Role] = {INBOX: "inbox"}
-    roles |= {each.name: _role(each) for each in places}
+    bins = [
+        e.levels for e in listed if "trash" in e.flags or labels.role_of(e.levels[-1]) == "trash"
+    ]
+    for each in places:  # mail clients delete a folder by moving it into Trash
+        is_deleted = any(each.levels[: len(bin_)] == bin_ for bin_ in bins)
+        roles[each.name] = "aside" if is_deleted else _role(each)
     if chosen_junk:
         wanted = (chosen_junk, f"{INBOX}.{chosen_junk}", f"{INBOX}/{chosen_junk}")
         junk = next((each.name for each in places if each.name in wanted), None)

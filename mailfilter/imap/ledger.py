@@ -13,7 +13,8 @@ from mailfilter.shared_database import SharedDatabase
 # noted: all that was there at the start has its stay. learned: and has been handed over to learn.
 # wary: mail has passed through Junk unseen.
 Mark = Literal["noted", "learned", "wary"]
-Task = Literal["settle", "move"]
+# watch: it is a copy, unless its original goes soon.
+Task = Literal["settle", "watch", "move"]
 
 _SCHEMA = (
     """
@@ -21,7 +22,7 @@ _SCHEMA = (
         name TEXT PRIMARY KEY,
         validity INTEGER NOT NULL,
         next_uid INTEGER NOT NULL,      -- all below it have been noted
-        old_until REAL NOT NULL         -- what was received before is no new mail
+        old_until REAL NOT NULL         -- in its first listing, what was received before is old
     );
     CREATE TABLE stays (
         id INTEGER PRIMARY KEY,         -- in the order of noting
@@ -96,6 +97,11 @@ class Ledger:
         with self._database.reading() as db:
             row = db.execute("SELECT * FROM folders WHERE name = ?", (folder,)).fetchone()
         return Cursor(*row) if row else None
+
+    def knows_validity(self, validity: int) -> bool:
+        with self._database.reading() as db:
+            query = "SELECT 1 FROM folders WHERE validity = ? AND name != 'INBOX'"
+            return bool(db.execute(query, (validity,)).fetchone())
 
     def last_received(self, folder: str) -> float:
         with self._database.reading() as db:

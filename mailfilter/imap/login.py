@@ -17,6 +17,7 @@ from mailfilter.imap.server import Server
 _PATIENCE = SocketTimeout(connect=20, read=120)
 _TLS_PORT, _STARTTLS_PORT = 993, 143
 _RESPONSE_CODE = re.compile(r"\[([A-Z-]{4,30})\]")  # RFC 5530
+_PASSING = ("UNAVAILABLE", "INUSE", "LIMIT", "SERVERBUG")
 
 # The UIDs of a folder come in one line, and the default has room for some 140,000.
 imaplib._MAXLINE = 2**26  # type: ignore[attr-defined]
@@ -85,6 +86,9 @@ def _log_in(client: IMAPClient, account: Account, secret: str) -> None:
     except (imaplib.IMAP4.error, UnicodeError) as error:
         # Only the code is passed on: the rest could echo the secret, in any encoding.
         code = _RESPONSE_CODE.search(str(error).replace(secret, ""))
+        is_cut = isinstance(error.__context__ or error, imaplib.IMAP4.abort)
+        if is_cut or (code and code[1] in _PASSING):
+            raise Trouble("its server takes no login just now") from None
         fix = "check the user and the password; many providers need an app password"
         if account.oauth:
             fix = "check the user, and that the token is fresh"

@@ -2,10 +2,11 @@
 
 import contextlib
 import hashlib
+import math
 import time
 from dataclasses import dataclass
 
-from mailfilter.imap.folders import Role
+from mailfilter.imap.folders import INBOX, Role
 from mailfilter.imap.ledger import Cursor, Ledger, Stay
 from mailfilter.imap.server import Extent, Server, Summary
 from mailfilter.message.heading import Fields, addresses_of, all_fields, first
@@ -50,10 +51,12 @@ class Noting:
             unseen -= len(stays)
         if unseen and role == "junk" and is_news and (is_same or not known):
             self.ledger.mark("wary")
-        self.ledger.note(cursor._replace(next_uid=now.next_uid), [])
+        self.ledger.note(cursor._replace(next_uid=now.next_uid, old_until=0), [])
 
     def _new_cursor(self, folder: str, now: Extent) -> Cursor:
         """A move to another server may have changed the headers too, and so the prints."""
+        if folder != INBOX and self.ledger.knows_validity(now.validity):  # it has been renamed
+            return Cursor(folder, now.validity, 1, math.inf)
         return Cursor(folder, now.validity, 1, min(self.ledger.last_received(folder), time.time()))
 
     def _remember_recipients(self, summaries: list[Summary]) -> None:
@@ -70,7 +73,7 @@ class Noting:
 
 
 def _stay(summary: Summary, cursor: Cursor, role: Role, is_news: bool) -> Stay:
-    is_old = role == "inbox" and summary.received < cursor.old_until
+    is_old = summary.received < cursor.old_until
     is_open = is_news and not is_old and role in ("inbox", "kept", "junk")
     return Stay(
         0,

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from imapclient import DELETED, IMAPClient
+from imapclient import ANSWERED, DELETED, IMAPClient
 from imapclient.exceptions import ProtocolError
 
 from mailfilter.errors import cause_of, printable
@@ -105,11 +105,9 @@ class Server:
         with self._asking() as client:
             return sorted(uid for uid in client.search(f"UID {first}:{end - 1}") if uid >= first)
 
-    def present(self, uids: Sequence[int], even_deleted: bool = False) -> set[int]:
+    def present(self, uids: Sequence[int]) -> set[int]:
         return {
-            uid
-            for uid, told in self._fetch(uids, "FLAGS")
-            if even_deleted or DELETED not in told.get(b"FLAGS", ())
+            uid for uid, told in self._fetch(uids, "FLAGS") if DELETED not in told.get(b"FLAGS", ())
         }
 
     def summaries(self, uids: Sequence[int], fields: Sequence[str]) -> list[Summary]:
@@ -123,12 +121,13 @@ class Server:
                 found.append(Summary(uid, text, told.get(b"RFC822.SIZE") or 0, received))
         return found
 
-    def messages(self, uids: Sequence[int]) -> dict[int, bytes]:
+    def messages(self, uids: Sequence[int], unless_answered: bool = False) -> dict[int, bytes]:
         """Those that are there, and not marked as deleted."""
+        unwanted = {DELETED, ANSWERED} if unless_answered else {DELETED}
         return {
             uid: raw
             for uid, told in self._fetch(uids, "FLAGS", "BODY.PEEK[]")
-            if (raw := _section(told)) and DELETED not in told.get(b"FLAGS", ())
+            if (raw := _section(told)) and unwanted.isdisjoint(told.get(b"FLAGS", ()))
         }
 
     def content(self, uid: int) -> bytes | None:

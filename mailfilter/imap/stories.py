@@ -1,5 +1,6 @@
 """What it means that a message has turned up in a folder, given where it has been. No I/O."""
 
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from mailfilter.imap.ledger import Stay
@@ -7,7 +8,7 @@ from mailfilter.imap.ledger import Stay
 
 class Story(NamedTuple):
     kind: Literal["new mail", "crossing", "nothing"]
-    source: Stay | None = None  # of a crossing; it is a move once the message has left there
+    sources: tuple[Stay, ...] = ()  # of a crossing; it is a move once the message has left one
 
 
 def story_of(stay: Stay, history: list[Stay]) -> Story:
@@ -21,10 +22,13 @@ def story_of(stay: Stay, history: list[Stay]) -> Story:
         return Story("new mail" if stay.role == "inbox" else "nothing")
     if stay.role == "junk" and _is_on_its_way(earlier):
         return Story("nothing")
-    places = [e for e in earlier if e.role in ("inbox", "kept", "junk") and e.task != "settle"]
-    if places and (places[-1].role == "junk") != (stay.role == "junk"):
-        return Story("crossing", places[-1])
-    return Story("nothing")
+    places = [
+        e for e in earlier if e.role in ("inbox", "kept", "junk") and e.task in (None, "move")
+    ]
+    across = takewhile(lambda each: (each.role == "junk") != (stay.role == "junk"), places[::-1])
+    # Other folders may have copies of their own. Before a stay in Junk, there is only the past.
+    sources = tuple(across)[: None if stay.role == "junk" else 1]
+    return Story("crossing" if sources else "nothing", sources)
 
 
 def _is_on_its_way(earlier: list[Stay]) -> bool:

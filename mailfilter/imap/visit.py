@@ -2,7 +2,6 @@
 
 import contextlib
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
@@ -130,10 +129,10 @@ class Visit:
     def _settle(self) -> bool:
         """Return whether anything was moved."""
         new_mail, crossings, done = [], [], []
-        for stay in self._ledger.waiting_for("settle"):
+        for stay in (*self._ledger.waiting_for("watch"), *self._ledger.waiting_for("settle")):
             story = story_of(stay, self._ledger.history(stay))
-            if story.source:
-                crossings.append((stay, story.source))
+            if story.sources:
+                crossings.append((stay, story.sources))
             elif story.kind == "new mail":
                 new_mail.append(stay)
             else:
@@ -155,26 +154,30 @@ class Visit:
         self._ledger.update(*(stay._replace(task=None) for stay in new_mail))
         self._ledger.unmark("wary")
 
-    def _follow(self, crossings: list[tuple[Stay, Stay]]) -> None:
-        by_source = defaultdict(list)
-        for stay, source in crossings:
-            by_source[source.folder, source.validity].append((stay, source))
-        for (folder, validity), pairs in by_source.items():
-            still_there = self._still_in(folder, validity, [source.uid for _, source in pairs])
-            for stay, source in pairs:
-                if still_there is None:  # the folder was renamed or rebuilt, which says nothing
-                    self._ledger.update(stay._replace(task=None))
-                elif time.time() > stay.noted + _LONGEST_MOVE_SECONDS:
-                    self._ledger.update(stay._replace(role="aside", task=None))
-                elif source.uid not in still_there:
-                    with self._leaving_if_declined(stay):
-                        self._teach(stay)
+    def _follow(self, crossings: list[tuple[Stay, tuple[Stay, ...]]]) -> None:
+        is_there = self._whereabouts([source for _, sources in crossings for source in sources])
+        for stay, sources in crossings:
+            known = [is_there[source.id] for source in sources if source.id in is_there]
+            if not known:  # the folder was renamed or rebuilt, which says nothing
+                self._ledger.update(stay._replace(task=None))
+            elif stay.task == "watch" and time.time() > stay.noted + _LONGEST_MOVE_SECONDS:
+                self._ledger.update(stay._replace(role="aside", task=None))
+            elif not all(known):
+                with self._leaving_if_declined(stay):
+                    self._teach(stay)
+            elif stay.task != "watch":
+                self._ledger.update(stay._replace(task="watch"))
 
-    def _still_in(self, folder: str, validity: int, uids: list[int]) -> set[int] | None:
-        with contextlib.suppress(Declined):
-            if self._server.open(folder).validity == validity:
-                return self._server.present(uids)
-        return None
+    def _whereabouts(self, stays: list[Stay]) -> dict[int, bool]:
+        """By id, whether each is still there; unless that cannot be told."""
+        found: dict[int, bool] = {}
+        for folder in {stay.folder for stay in stays}:
+            with contextlib.suppress(Declined):
+                place = folder, self._server.open(folder).validity
+                own = [stay for stay in stays if (stay.folder, stay.validity) == place]
+                present = self._server.present([stay.uid for stay in own])
+                found |= {stay.id: stay.uid in present for stay in own}
+        return found
 
     def _teach(self, stay: Stay) -> None:
         label: Label = "spam" if stay.role == "junk" else "ham"
@@ -186,8 +189,10 @@ class Visit:
 
     def _filter(self, stay: Stay) -> bool:
         errand = self._errand
+        if not (errand.is_trial or errand.settings().only_observes):
+            self._mover()  # without a Junk folder, the mail waits unjudged
         with self._leaving_if_declined(stay):
-            if raw := self._fetch(stay):
+            if raw := self._fetch(stay, unless_answered=True):
                 source = Source("imap", errand.account.user, is_trial=errand.is_trial)
                 arrival, judgement = errand.judge(raw, source)
                 is_spam = judgement.decision.action != "accept" and not arrival.only_observed
@@ -200,18 +205,19 @@ class Visit:
             self._ledger.update(stay._replace(task=None))
         return False
 
-    def _fetch(self, stay: Stay) -> bytes | None:
+    def _fetch(self, stay: Stay, unless_answered: bool = False) -> bytes | None:
         if stay.size > self._errand.settings().limits.message_size:
             raise Declined("it is larger than limits.message_size")
         if self._server.open(stay.folder).validity != stay.validity:
             return None
-        return self._server.messages([stay.uid]).get(stay.uid)
+        return self._server.messages([stay.uid], unless_answered).get(stay.uid)
 
     def _mover(self) -> Mover:
         if not self._folders.junk:
             self._folders = self._list_folders()
         if not self._folders.junk:
-            self._server.create(self._errand.account.junk or "Junk")
+            with contextlib.suppress(Declined):
+                self._server.create(self._errand.account.junk or "Junk")
             self._folders = self._list_folders()
         if not self._folders.junk:
             raise Trouble("it has no Junk folder, and none could be made; name one under `junk`")

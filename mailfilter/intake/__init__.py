@@ -12,7 +12,7 @@ from mailfilter.intake.lane import Lane
 from mailfilter.intake.recorder import Recorder
 from mailfilter.intake.spool import Spool
 from mailfilter.intake.vetting import Vetting
-from mailfilter.journal import reading
+from mailfilter.journal import releases
 from mailfilter.journal.writing import Record
 from mailfilter.log import log
 from mailfilter.message.canonical import canonical, identity
@@ -115,6 +115,9 @@ class Intake:
             self._recorder.add(Record(entry, done.copy if done else None))
         _log(arrival, judgement, outcome)
 
+    def finish(self) -> None:
+        self._recorder.finish()
+
     def note_outgoing(self, header: bytes, recipients: list[str]) -> None:
         """Of a message that one of our users sends."""
         fields = all_fields(header)
@@ -124,7 +127,8 @@ class Intake:
     async def is_being_released(self, entry_id: str, raw: bytes, envelope: Envelope) -> bool:
         """Whether the journal bears out a header that says so: its sender knows the id too."""
         try:
-            entry = await asyncio.to_thread(reading.find, State(self.settings.state_dir), entry_id)
+            state = State(self.settings.state_dir)
+            entry = await asyncio.to_thread(releases.in_progress, state, entry_id)
         except (Unusable, OSError):
             return False
         return (

@@ -48,7 +48,7 @@ class Recorder:
         self._ending = False
         self._thread = threading.Thread(target=self._run, name="journal", daemon=True)
         self._thread.start()
-        atexit.register(self._finish)
+        atexit.register(self.finish)
 
     async def keep(self, record: Record) -> bool:
         """Return whether the entry and its copy are on disk in time."""
@@ -155,7 +155,8 @@ class Recorder:
             with contextlib.suppress(Unusable, OSError):
                 self._sightings.add(facts, rules)
 
-    def _finish(self) -> None:
+    def finish(self) -> None:
+        """Write what is left, and end."""
         self._ending = True
         self._hurry.set()
         self._news.set()

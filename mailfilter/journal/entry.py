@@ -41,6 +41,11 @@ class Entry(NamedTuple):
         return self.action == "reject" and not self.observed
 
     @property
+    def awaits_release(self) -> bool:
+        is_with_all = set(self.recipients) <= set(self.released)
+        return self.was_rejected and self.copy_size is not None and not is_with_all
+
+    @property
     def disagrees(self) -> bool:
         """With the other filter."""
         is_judged = self.observed and self.action != "none"

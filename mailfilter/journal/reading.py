@@ -1,6 +1,7 @@
 """Find entries. Raises Unusable."""
 
 import os
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -15,7 +16,10 @@ from mailfilter.shared_database import Connection
 from mailfilter.state import State
 
 _PATIENCE_SECONDS = 5
+_END_OF_TIME = 2**33
 _PAGE = 1000  # entries; a reader that stayed, as under `| less`, would make the file grow
+_STRETCHES = 200
+_ENDS = "SELECT (SELECT min(number) FROM entries), (SELECT max(number) FROM entries)"
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class Search:
     subject: str | None = None
     action: str | None = None
     since: float = 0
+    until: float = _END_OF_TIME
     disagreeing: bool = False
 
 
@@ -67,14 +72,63 @@ def entry_named(state: State, path: Path) -> Entry | None:
 
 def newest_first(state: State, search: Search) -> Iterator[Entry]:
     query, values = _query(search)
-    before = 2**63 - 1
+    before = number_at(search.until)
     while True:
         with opened(state) as db:
-            rows = db.execute(query, values | {"before": before}).fetchall()
+            rows = db.execute(query, values | {"before": before, "most": _PAGE}).fetchall()
         yield from map(tables.entry_of, rows)
         if len(rows) < _PAGE:
             return
         before = rows[-1][0]
+
+
+class Page(NamedTuple):
+    entries: list[Entry]
+    before: int | None  # the number from which to go on, unless all has been searched
+    is_cut_short: bool = False  # by the time that it may take
+
+    @property
+    def before_time(self) -> float:
+        return (self.before or 0) / number_at(1)
+
+
+def page(state: State, search: Search, before: int | None, most: int, seconds: float) -> Page:
+    """Newest first. No index helps with a subject, so the search goes a stretch at a time."""
+    query, values = _query(search)
+    deadline, entries = time.monotonic() + seconds, list[Entry]()
+    with opened(state) as db:
+        first, last = db.execute(_ENDS).fetchone()
+        first = max(first or 0, number_at(search.since))
+        end = min(number_at(search.until), (last or 0) + 1)
+        stretch, end = (end - first) // _STRETCHES + 1, min(end, before or end)
+        while end > first:
+            if time.monotonic() > deadline:
+                return Page(entries, end, is_cut_short=True)
+            start = max(end - stretch, first)
+            limits = {"since": start, "before": end, "most": most + 1 - len(entries)}
+            entries += map(tables.entry_of, db.execute(query, values | limits))
+            if len(entries) > most:
+                return Page(entries[:most], entries[most - 1].number)
+            end = start
+    return Page(entries, None)
+
+
+def count(state: State, periods: list[tuple[float, float]], action: str) -> list[int]:
+    query = "SELECT count(*) FROM entries WHERE action = ? AND number >= ? AND number < ?"
+    with opened(state) as db:
+        return [db.execute(query, (action, *map(number_at, p))).fetchone()[0] for p in periods]
+
+
+def least_certain(state: State, among: int, most: int) -> list[Entry]:
+    """Of the newest that have a copy, those in some doubt; the nearest to a half first."""
+    query = """
+        SELECT entries.*, bytes FROM (SELECT * FROM copies ORDER BY number DESC LIMIT ?)
+        CROSS JOIN entries USING (number)
+        WHERE probability BETWEEN 0.02 AND 0.995 AND reason != 'correction'
+        ORDER BY abs(probability - 0.5), number DESC LIMIT ?
+    """
+    with opened(state) as db:
+        return list(map(tables.entry_of, db.execute(query, (among, most))))
 
 
 def _query(search: Search) -> tuple[str, dict[str, object]]:
@@ -101,7 +155,7 @@ def _query(search: Search) -> tuple[str, dict[str, object]]:
         conditions.append("observed AND action != 'none' AND other_flagged = (action = 'accept')")
     query = (
         f"SELECT entries.*, bytes FROM {source} LEFT JOIN copies USING (number) "
-        f"WHERE {' AND '.join(conditions)} ORDER BY {leader}.number DESC LIMIT {_PAGE}"
+        f"WHERE {' AND '.join(conditions)} ORDER BY {leader}.number DESC LIMIT :most"
     )
     return query, values
 

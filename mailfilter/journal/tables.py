@@ -34,6 +34,7 @@ _SCHEMA = (
         released TEXT                   -- JSON
     );
     CREATE INDEX entries_by_id ON entries (id);
+    CREATE INDEX entries_by_action ON entries (action);
     CREATE TABLE names (                -- each address and domain that an entry is found by
         name TEXT NOT NULL,
         number INTEGER NOT NULL,

@@ -10,6 +10,8 @@ from mailfilter.message.header import FIELD_VALUE, HEADER_LIMIT, split_header, w
 from mailfilter.message.parse import Mail
 
 _MESSAGE_ID = re.compile(r"<([^<>\s]+)>")
+# As mail clients do, we take any name before it. The `email` module refuses some, as with an @.
+_SOLE_ADDRESS = re.compile(r'(?:"[^"\\]*+"\s*+|[^<>,;"(]*+)<([\w.+=-]++@[\w.-]++)>\s*+')
 _SUBJECT_LIMIT = 200  # characters
 _VALUE_LIMIT = 20_000  # characters; enough for some hundred addresses
 _MOST_ANSWERED = 20  # ids
@@ -54,8 +56,11 @@ def message_ids(value: str) -> list[str]:
 @lru_cache(128)
 def addresses_in(value: str) -> tuple[str, ...]:
     """Of a header value held as Latin-1. Each is there once, in its normal form."""
+    text = value.encode("latin-1").decode(errors="replace")
+    if sole := _SOLE_ADDRESS.fullmatch(text):
+        return (normal(sole[1]),)
     try:
-        pairs = getaddresses([value.encode("latin-1").decode(errors="replace")])
+        pairs = getaddresses([text])
     except RecursionError:  # comments within comments
         return ()
     return tuple(dict.fromkeys(normal(address) for _, address in pairs if "@" in address))

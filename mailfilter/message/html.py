@@ -10,6 +10,7 @@ from mailfilter.message.sheets import Cascade, Sheets
 from mailfilter.message.style import CACHED_STYLE, Declarations, Look, declarations, look_within
 
 LINK_LIMIT = 60
+BREAK = "\f"  # white space that stands around each block
 _DEPTH_AT_ONCE = 300  # within Python's limit on recursion; what lies deeper is read afterwards
 _TAGS_OF_PAGE = 50  # what starting the parser costs, counted as tags
 
@@ -102,7 +103,7 @@ class _Walk:
             page.hidden.append(node.text())
             return
         if is_block := tag in _BLOCKS:
-            texts.append(" ")
+            texts.append(BREAK)
         start, shown_before = len(texts), self._shown
         is_closed = tag == "details" and "open" not in attributes
         readable = look.readable and not is_closed
@@ -132,7 +133,7 @@ class _Walk:
         if is_link and len(page.links) < LINK_LIMIT and (target := attributes.get("href")):
             page.links.append((target, "".join(texts[start : start + 20])[:200]))
         if is_block:
-            texts.append(" ")
+            texts.append(BREAK)
 
     def _cut_off(self, start: int, room: int) -> None:
         text = " ".join("".join(self._texts[start:]).split())

@@ -5,6 +5,7 @@ from email.utils import mktime_tz, parseaddr, parsedate_tz
 from itertools import islice
 
 from mailfilter.message import mime
+from mailfilter.message.canonical import canonical
 from mailfilter.message.decoding import decode_field
 from mailfilter.message.header import HEADER_LIMIT, split_header
 from mailfilter.message.html import Page
@@ -76,6 +77,12 @@ def parse(form: bytes) -> Mail:
         elif part.about.content_type != "multipart/mixed":  # it says no more than they do
             parts.append(part.about)
     return Mail(_fields(header), parts, attachments, shown.text, shown.page, limits)
+
+
+def parse_header(raw: bytes) -> Mail:
+    """A message without its body, which would take far longer to read."""
+    header, _ = split_header(canonical(raw))
+    return parse(header + b"\n")
 
 
 def _fields(header: bytes) -> dict[str, list[str]]:

@@ -6,15 +6,21 @@ OUR_FIELDS = (b"x-spam-probability", b"x-spam-verdict", b"x-spam-flag")
 
 # After a CRLF, or after a bare CR, which some mail clients take for a line end. A name followed
 # by endless space counts as forged, so that the look-ahead is bounded.
-_FORGED = re.compile(
-    rb"\r(?:\n\r?)?(?:%(ours)b)(?:%(space)b{0,63}:|%(space)b{64})"
+_FORGED_BUT_FOR = (
+    rb"\r(?:\n\r?)?%%b(?:%(ours)b)(?:%(space)b{0,63}:|%(space)b{64})"
     rb"(?>(?:[^\r]++|\r(?!\n)|\r\n(?=[ \t]))*)"
     % {
         b"ours": b"|".join(OUR_FIELDS),
         b"space": rb"(?:[ \t]|\r(?=[^\n]))",  # Postfix makes a space of a bare CR, then drops it
-    },
-    re.IGNORECASE,
+    }
 )
+_FORGED = re.compile(_FORGED_BUT_FOR % b"", re.IGNORECASE)
+# A sender's own "NO" hides no "YES" of ours. If it is signed, taking it out could get good mail
+# refused under DMARC.
+_FORGED_BUT_NO = re.compile(
+    _FORGED_BUT_FOR % rb"(?!(?<=\n)x-spam-flag: no(?:\r\n(?![ \t])|\Z))", re.IGNORECASE
+)
+_AMONG_SIGNED_FIELDS = re.compile(rb"[=:](?:\r\n)?[ \t]{0,20}(?<!\n)x-spam-flag ?[:;]")
 _NOTHING = re.compile(rb"\A(?!)")
 _UNDECIDED = 96  # longer than any beginning of a forged field
 _INDENTED = re.compile(rb"\r\n(?:[ \t\v\f]|\r[^\n])")
@@ -48,11 +54,13 @@ class ForgeryFilter:
         self._held = b"\r\n"  # stands for the line end of our own last header
         self._started = False
         self._in_header = True
+        self._has_signature = False
 
     def feed(self, data: bytes, last: bool) -> bytes:
         if not self._in_header:
             return data
         header, gap, body = (self._held + data).partition(b"\r\n\r\n")
+        self._look_for_signed_flag(header.lower())
         if gap or last:
             self._in_header = False
             return self._begin(self._forged.sub(b"", header) + gap + body)
@@ -61,6 +69,12 @@ class ForgeryFilter:
             self._held = kept + self._held
             return b""
         return self._begin(kept)
+
+    def _look_for_signed_flag(self, header: bytes) -> None:
+        self._has_signature |= b"\ndkim-signature:" in header
+        is_named = self._has_signature and b"x-spam-flag" in header
+        if is_named and self._forged is _FORGED and _AMONG_SIGNED_FIELDS.search(header):
+            self._forged = _FORGED_BUT_NO
 
     def _settled(self, header: bytes) -> tuple[bytes, bytes]:
         """Split into what can go out, and what the next piece may still change."""

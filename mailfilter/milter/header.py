@@ -16,6 +16,7 @@ class Header:
         self._keeps_leading_space = keeps_leading_space
         self._count: Counter[bytes] = Counter()
         self._subject: bytes | None = None
+        self._is_flag_signed = False  # as in message/stamping.py
         self._cleaning: list[bytes] = []  # edits
         self.own_verdict = b""  # the first X-Spam-Verdict
 
@@ -27,8 +28,12 @@ class Header:
         if not self._keeps_leading_space:
             value = b" " + value
         value = value.replace(b"\r\n", b"\n")
+        self._is_flag_signed |= kind == b"dkim-signature" and b"x-spam-flag" in value.lower()
+        is_signed_no = self._is_flag_signed and (kind, value.lower()) == (b"x-spam-flag", b" no")
         # Some mail clients take a bare CR for a line end.
-        if kind in OUR_FIELDS or (b"\r" in value and b"x-spam-" in value.lower()):
+        if (kind in OUR_FIELDS and not is_signed_no) or (
+            b"\r" in value and b"x-spam-" in value.lower()
+        ):
             self._clean(kind, value)
             value = value.replace(b"\r", b" ")
         if kind == b"subject" and self._subject is None:

@@ -88,10 +88,10 @@ class Incoming:
 
 
 class Outgoing:
-    """Nothing holds it up or changes it. `is_by_user` unless it came without a login."""
+    """Nothing holds it up or changes it."""
 
-    def __init__(self, intake: Intake, sender: str, is_by_user: bool) -> None:
-        self._intake, self._sender, self._is_by_user = intake, sender, is_by_user
+    def __init__(self, intake: Intake, sender: str) -> None:
+        self._intake, self._sender = intake, sender
         self._recipients: list[str] = []
         self._fields = bytearray()
 
@@ -111,6 +111,6 @@ class Outgoing:
         pass
 
     async def end(self, data: bytes) -> bytes:
-        if self._is_by_user and self._sender:
+        if self._sender:
             self._intake.note_outgoing(bytes(self._fields), self._recipients)
         return packets.CONTINUE

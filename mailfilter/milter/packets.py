@@ -18,7 +18,7 @@ _VERSION = 6
 _MAY_ADD_HEADERS, _MAY_CHANGE_HEADERS, _MAY_CHOOSE_MACROS = 0x01, 0x10, 0x100
 _NO_UNKNOWN, _NO_DATA, _LEADING_SPACE = 0x100, 0x200, 0x100000
 _NO_REPLY = {CONNECT: 0x1000, HELO: 0x2000, HEADER: 0x80, END_OF_HEADER: 0x40000, BODY: 0x80000}
-_MACROS_BY_STAGE = {0: b"{daemon_port}", 2: b"{auth_authen}"}  # at CONNECT, and at MAIL
+_MACROS_BY_STAGE = {2: b"{auth_authen}"}  # at MAIL
 
 
 class Malformed(Exception):

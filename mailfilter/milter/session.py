@@ -22,8 +22,6 @@ _UPLOAD_SECONDS = 7200
 _GOODBYE_SECONDS = 1
 _LARGE_PIECE = 64 * 1024  # bytes; after one, other connections get their turn
 _UNSENT_LIMIT = 2**21  # bytes; with more, the MTA has stopped reading
-_SUBMISSION_PORTS = (b"465", b"587")
-_WANTED_MACROS = (b"auth_authen", b"daemon_port")
 
 
 class Conversation:
@@ -34,7 +32,7 @@ class Conversation:
         self.is_stopping = False
         self._intake = intake
         self._terms: packets.Terms | None = None
-        self._macros: dict[bytes, bytes] = {}
+        self._has_login = False
         self._client: Ip | None = None
         self._port, self._helo = 0, ""
 
@@ -52,8 +50,7 @@ class Conversation:
             case packets.HEADER:
                 await self._current().add_field(*packets.strings(data, fewest=2)[:2])
             case packets.MACROS:
-                told = packets.macros(data)
-                self._macros |= {name: told[name] for name in _WANTED_MACROS if name in told}
+                self._has_login |= bool(packets.macros(data).get(b"auth_authen"))
                 return b""
             case packets.CONNECT:
                 self._client, self._port = packets.client(data)
@@ -74,7 +71,7 @@ class Conversation:
                 self.message = None
                 return b""
             case packets.NEXT_CLIENT:
-                self.message, self._macros, self._client, self._helo = None, {}, None, ""
+                self.message, self._has_login, self._client, self._helo = None, False, None, ""
                 return b""
             case packets.QUIT:
                 raise EOFError
@@ -92,9 +89,9 @@ class Conversation:
     def _begin(self, sender: str, terms: packets.Terms) -> bytes:
         # For mail from `sendmail`, Postfix makes up a client on loopback that has no port.
         is_local = self._client is not None and self._client.is_loopback and not self._port
-        is_by_user = bool(self._macros.pop(b"auth_authen", b"")) or is_local
-        if is_by_user or self._macros.get(b"daemon_port") in _SUBMISSION_PORTS:
-            self.message = Outgoing(self._intake, sender, is_by_user)
+        has_login, self._has_login = self._has_login, False
+        if has_login or is_local:
+            self.message = Outgoing(self._intake, sender)
             return packets.CONTINUE
         if self.is_stopping:
             return packets.reply(replies.TRY_LATER.text)

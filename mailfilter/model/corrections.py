@@ -34,22 +34,31 @@ RECORD = np.dtype(
         ("is_spam", "<u4"),
         ("subject", "<u4", _SUBJECT_WORDS),  # zeros if it has none
         ("sample", "<u4", _SAMPLE_SIZE),
+        ("name", "<u8"),  # of its example
     ]
 )
 Records = NDArray[np.void]
 
 
-def record_of(features: Features, header: Mail, is_spam: bool) -> tuple[Any, ...]:
+def name_of(identity: bytes) -> int:
+    return int.from_bytes(identity[:8])
+
+
+def record_of(identity: bytes, features: Features, header: Mail, is_spam: bool) -> tuple[Any, ...]:
     content = _content(features)
     # Features are sorted hashes, so the first are a fair sample. A few are repeated to fill it.
     sample = np.resize(content, _SAMPLE_SIZE)
     subject = np.resize(words_of_subject(header), _SUBJECT_WORDS)
     (sender,) = hash_facts([address_fact(header)])
-    return sender, _checksum(features), len(content), is_spam, subject, sample
+    return sender, _checksum(features), len(content), is_spam, subject, sample, name_of(identity)
 
 
 def table_of(records: Iterable[tuple[Any, ...]]) -> Records:
-    return np.sort(np.array(list(records), RECORD), order=["sender", "checksum"])
+    return in_order(np.array(list(records), RECORD))
+
+
+def in_order(records: Records) -> Records:
+    return records[np.lexsort((records["name"], records["checksum"], records["sender"]))]
 
 
 class Corrections:

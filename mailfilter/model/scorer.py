@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from mailfilter.message.hashing import FACT, STRONG, Features, kinds, only_text, strengths
 from mailfilter.model import doubt
 from mailfilter.model.census import Census, Numbers, count_kinds, unit_scale
-from mailfilter.model.corrections import RECORD, Corrections, Records
+from mailfilter.model.corrections import RECORD, Corrections
 from mailfilter.model.score import Score
 from mailfilter.model.version import Calibration, Version
 from mailfilter.model.vocabulary import Vocabulary
@@ -58,14 +58,13 @@ def terms_of(features: Features, vocabulary: Vocabulary, text_only: bool) -> Ter
     return Terms(features.take(found), columns.take(found), count_kinds(features))
 
 
-def pack(vocabulary: Vocabulary, weights: NDArray[np.float32], corrections: Records) -> bytes:
+def pack(vocabulary: Vocabulary, weights: NDArray[np.float32]) -> bytes:
     """The content of weights.bin, little-endian and end to end: the features, three weights for
-    each (in the order of Weighing), the corrections, and the index.
+    each (in the order of Weighing), and the index.
     """
     arrays = (
         vocabulary.features.astype("<u4"),
         weights.astype("<f4"),
-        corrections,
         vocabulary.index.astype("<u4"),
     )
     return b"".join(array.tobytes() for array in arrays)
@@ -73,13 +72,15 @@ def pack(vocabulary: Vocabulary, weights: NDArray[np.float32], corrections: Reco
 
 class Scorer:
     def __init__(self, version: Version, packed: bytes | mmap) -> None:
-        """Nothing is copied, so workers that map one file share one model."""
+        """`packed` is weights.bin and then corrections.bin. Nothing is copied, so workers that map
+        one file share one model.
+        """
         size, width = version.features, 1 if version.format == 1 else WEIGHTS_OF_FEATURE
         self.version = version
         self._weights = np.frombuffer(packed, "<f4", size * width, 4 * size).reshape(size, width)
-        records = np.frombuffer(packed, RECORD, version.corrections, 4 * size * (1 + width))
-        self._corrections = Corrections(records)
-        index = np.frombuffer(packed, "<u4", -1, 4 * size * (1 + width) + records.nbytes)
+        end = len(packed) - version.corrections * RECORD.itemsize
+        self._corrections = Corrections(np.frombuffer(packed, RECORD, version.corrections, end))
+        index = np.frombuffer(packed, "<u4", end // 4)[size * (1 + width) :]
         self._vocabulary = Vocabulary(np.frombuffer(packed, "<u4", size), index)
 
     def terms(self, features: Features) -> Terms:

@@ -1,7 +1,8 @@
 """Versions of the model on disk: a folder each, and a file `current` that names the live one.
 
 Each file is checked against the version's checksums whenever it is read, so nothing that is
-damaged or half copied is ever used. Serving needs only the weights. Nothing here unpickles.
+damaged or half copied is ever used. Serving needs only the weights and the corrections.
+Nothing here unpickles.
 """
 
 import dataclasses
@@ -23,7 +24,7 @@ from mailfilter.model.version import (
 )
 from mailfilter.state import replace_file, shipped, sync_folder, write_private
 
-MANIFEST, WEIGHTS = "model.json", "weights.bin"
+MANIFEST, WEIGHTS, CORRECTIONS = "model.json", "weights.bin", "corrections.bin"
 COUNTS, HELD_OUT, PIPELINE = "counts.bin", "held_out.bin", "pipeline.joblib"
 KNOWLEDGE = "knowledge.bin"  # only the starter has it
 KEPT_VERSIONS = 3
@@ -37,7 +38,7 @@ class BadModel(UserError):
 class Stored(NamedTuple):
     version: Version
     folder: Path
-    weights: bytes
+    weights: bytes  # and the corrections after them
 
     def content(self, name: str) -> bytes:
         return _checked_content(self.folder, self.version, name)
@@ -98,7 +99,8 @@ def read(folder: Path) -> Stored:
         raise BadModel(f"{error.filename}: {error.strerror}") from None
     except (ValueError, KeyError, TypeError):
         raise _damaged(folder / MANIFEST) from None
-    return Stored(version, folder, _checked_content(folder, version, WEIGHTS))
+    served = [WEIGHTS, CORRECTIONS] if CORRECTIONS in version.files else [WEIGHTS]
+    return Stored(version, folder, b"".join(_checked_content(folder, version, n) for n in served))
 
 
 def _checked_content(folder: Path, version: Version, name: str) -> bytes:
@@ -117,7 +119,7 @@ def _damaged(path: Path) -> BadModel:
 
 def write(folder: Path, version: Version, files: dict[str, bytes]) -> None:
     manifest = dataclasses.asdict(version) | {
-        "files": {name: zlib.crc32(data) for name, data in files.items()}
+        "files": version.files | {name: zlib.crc32(data) for name, data in files.items()}
     }
     text = json.dumps(manifest | {"checksum": _checksum(manifest)}, indent=1) + "\n"
     folder.mkdir(0o700, exist_ok=True)
@@ -126,16 +128,29 @@ def write(folder: Path, version: Version, files: dict[str, bytes]) -> None:
     sync_folder(folder)
 
 
-def publish(models: Path, version: Version, files: dict[str, bytes]) -> None:
-    """Call with the training lock held. A crash at any point leaves the old version live."""
+def add(
+    models: Path, version: Version, files: dict[str, bytes], rest_from: Stored | None = None
+) -> None:
+    """Call with the training lock held. It appears whole, and is not live yet."""
     draft = models / ".draft"
+    shutil.rmtree(draft, ignore_errors=True)  # a crash may have left links to live files in it
     try:
         write(draft, version, files)
+        if rest_from:
+            for name in rest_from.version.files.keys() - files.keys():
+                _share(rest_from.folder / name, draft / name)
+            sync_folder(draft)
         shutil.rmtree(models / version.id, ignore_errors=True)
         draft.rename(models / version.id)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-    make_current(models, version.id)
+
+
+def _share(source: Path, target: Path) -> None:
+    try:
+        os.link(source, target)
+    except OSError:  # not every file system has links
+        write_private(target, source.read_bytes())
 
 
 def make_current(models: Path, name: str) -> None:

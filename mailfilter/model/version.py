@@ -35,6 +35,8 @@ class Version:
     contradicted: int = 0  # examples taught in bulk that the rest speak against
     # The actions that would hit too much ham, with the share of held-out ham that each hit.
     unsafe: dict[str, float] = field(default_factory=dict)
+    # If only the corrections are new: the version that all else is from, until the next rebuild.
+    base: str | None = None
     files: dict[str, int] = field(default_factory=dict)  # CRC-32 by name
     format: int = FORMAT
     feature_version: int = FEATURE_VERSION

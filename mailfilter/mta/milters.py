@@ -18,6 +18,8 @@ INCOMING, OUTGOING = "mailfilter_incoming", "mailfilter_outgoing"
 SUBMISSION_PORTS = (465, 587)
 _ADDED_TO = {"smtpd_milters": SWITCH, "non_smtpd_milters": OUTGOING}
 _OUR_ENDING = re.compile(rf"[ ,]*\$(?:{SWITCH}|{OUTGOING})\b")
+_OTHER_LIST = re.compile(r"\$(?:non_smtpd_milters\b|[{(]non_smtpd_milters[})])")
+_BRIEF_PATIENCE = "connect_timeout=5s, command_timeout=5s, content_timeout=15s"
 _LOGINS_ONLY = re.compile(r"permit_sasl_authenticated[ ,]+reject$")
 
 
@@ -32,7 +34,7 @@ def in_postfix(milter: Address | Path, queue: Path) -> str:
 def own_parameters(milter: Address | Path, queue: Path, is_judging: bool) -> dict[str, str]:
     """While we are down, incoming mail must wait, or forged verdicts would get in."""
     where = in_postfix(milter, queue)
-    own = {SWITCH: "", OUTGOING: f"{{ {where}, default_action=accept }}"}
+    own = {SWITCH: "", OUTGOING: f"{{ {where}, default_action=accept, {_BRIEF_PATIENCE} }}"}
     if is_judging:  # Postfix warns of a parameter that nothing uses
         own[INCOMING] = f"{{ {where}, default_action=tempfail }}"
     return own
@@ -59,6 +61,9 @@ def wanted_main_cf(
         written = wanted.get(name, "")
         theirs = _OUR_ENDING.sub("", written).lstrip(" ,")
         if settings and settings.milter:
+            # Or an smtpd would get our milter from both lists.
+            other = _OUR_ENDING.sub("", wanted.get("non_smtpd_milters", "")).lstrip(" ,")
+            theirs = _OTHER_LIST.sub(other.replace("\\", "\\\\"), theirs)
             wanted[name] = f"{theirs}, ${ours}" if theirs else f"${ours}"
         elif theirs:
             wanted[name] = theirs

@@ -44,33 +44,35 @@ def settings_file(given: Path | None) -> Path:
 
 
 def enroll(path: Path, account: Account, password: str | None) -> Account:
-    """Nothing is written unless the login works. A password that is given gets a file."""
-    with logged_in(account, password):
-        pass
-    if password:
+    """Nothing is written unless the login works. A password that is given gets a file.
+
+    Of an account that the settings have already, only the password can be changed.
+    """
+    accounts = loading.load(path).accounts if path.exists() else ()
+    present = next((each for each in accounts if str(each).lower() == str(account).lower()), None)
+    if present and bool(password) != bool(present.password_file):
+        raise UserError(f"{path} has it already, with another kind of password; edit it there")
+    if password and not present:
         file = path.with_name(f"{place.name_of(account)}.password")
         account = dataclasses.replace(account, password_file=file)
-    text = _with_account(path, account)
-    settings = loading.parse(text.encode(), path)
+    account, text = present or account, None if present else _with_account(path, account)
+    with logged_in(account, password):
+        pass
+    state_dir = (loading.parse(text.encode(), path) if text else loading.load(path)).state_dir
     path.parent.mkdir(0o700, parents=True, exist_ok=True)
     if password and account.password_file:
         replace_file(account.password_file, f"{password}\n".encode())
-        if os.geteuid() == 0 and settings.state_dir.exists():
-            os.chown(account.password_file, settings.state_dir.stat().st_uid, -1)
-    path.write_text(text, "utf-8", newline="")
+        if os.geteuid() == 0 and state_dir.exists():
+            os.chown(account.password_file, state_dir.stat().st_uid, -1)
+    if text:
+        path.write_text(text, "utf-8", newline="")
     return account
 
 
 def _with_account(path: Path, account: Account) -> str:
-    if not path.exists():
-        text = _NEW_FILE.format(example=shipped("config/mailfilter.yaml"))
-    else:
+    text = _NEW_FILE.format(example=shipped("config/mailfilter.yaml"))
+    if path.exists():
         text = editing.text_of(path.read_bytes())
-        for present in loading.load(path).accounts:
-            if present == account:  # only its password is new
-                return text
-            if place.name_of(present) == place.name_of(account):
-                raise UserError(f"{path} has {account} already, with other keys; edit it there")
     keys = {name: value for name, value in dataclasses.asdict(account).items() if value}
     return editing.with_item(text, "accounts", {k: editing.spelled(v) for k, v in keys.items()})
 

@@ -1,23 +1,18 @@
-"""Say why a message got its verdict: in a sentence or two, in clues, and by similar examples."""
+"""Say why a message got its verdict: in a sentence or two, and in clues."""
 
 import re
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass
 
 from mailfilter.config import Settings
-from mailfilter.examples import database
 from mailfilter.message.canonical import canonical
-from mailfilter.message.features import features
 from mailfilter.message.parse import parse
 from mailfilter.model import store
 from mailfilter.model.clues import Clue, find_clues
 from mailfilter.model.scorer import Scorer
 from mailfilter.operations.model import LiveModel
-from mailfilter.operations.similar import Similar, most_like
 from mailfilter.policy import Decision, Envelope
 from mailfilter.screening import screen
-from mailfilter.state import State
 
 # What a person calls the place that a clue is from. Any other field is a header.
 _PLACES = {
@@ -54,7 +49,6 @@ class Explanation:
     decision: Decision
     summary: str
     clues: list[Clue]  # strongest first; their shares add up to the log odds
-    similar: list[Similar]
 
     def in_short(self, top: int) -> list[Clue]:
         """The strongest that a person can recognise, and the rest summed by where they are from."""
@@ -80,17 +74,10 @@ def explain(settings: Settings, model: LiveModel, raw: bytes) -> Explanation:
     if decision.reason in ("gtube", "error"):
         clue = Clue("message", decision.fault or "GTUBE", None, None, decision.log_odds)
         cause = "it could not be scored" if decision.fault else "it holds the test string"
-        return Explanation(decision, f"{opening}, because {cause}.", [clue], [])
+        return Explanation(decision, f"{opening}, because {cause}.", [clue])
     mail = parse(canonical(raw))
     clues = find_clues(mail, scorer, model.stored.content(store.COUNTS))
-    similar: list[Similar] = []
-    with (
-        suppress(database.Damaged),  # the clues do without it, and `status` names the damage
-        database.for_reading(State(settings.state_dir)) as db,
-        database.transaction(db),
-    ):
-        similar = most_like(db, features(mail))
-    return Explanation(decision, f"{opening}. {_why(decision, clues, model)}", clues, similar)
+    return Explanation(decision, f"{opening}. {_why(decision, clues, model)}", clues)
 
 
 def _why(decision: Decision, clues: list[Clue], model: LiveModel) -> str:

@@ -49,6 +49,10 @@ def copy(settings: Settings, entry_id: str) -> Iterator[bytes]:
     return copies.pieces_of(copies.require(State(settings.state_dir), entry(settings, entry_id)))
 
 
+def excerpt(settings: Settings, found: Entry) -> bytes:
+    return copies.excerpt(State(settings.state_dir), found)
+
+
 def read_party(text: str) -> str:
     """An address or a domain to search by. A search does no harm, so a domain needs no @."""
     return read_name(text if "@" in text or "." not in text else f"@{text}")
@@ -73,7 +77,8 @@ def story(entry: Entry) -> str:
     because = _BECAUSE.get(entry.reason, entry.reason).format(rule=entry.rule)
     was = "would have been" if entry.observed else "was"
     text = f"It {was} {_DONE[entry.action]} {because}"
-    text += f" (probability {entry.probability or 0:.4f})."
+    probability = f"{entry.probability or 0:.4f}"
+    text += f" of {probability}." if entry.reason == "model" else f" (probability {probability})."
     if entry.reason == "blocked" and entry.action == "flag":
         text += " A list's post, and mail that may not be rejected, is only flagged for that."
     if entry.forged:

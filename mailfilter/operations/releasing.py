@@ -9,7 +9,7 @@ from mailfilter.addresses import domain_of
 from mailfilter.config import Settings
 from mailfilter.config.loading import command_line
 from mailfilter.errors import UserError
-from mailfilter.journal import copies, deleting, reading, tables
+from mailfilter.journal import copies, deleting, reading, releases, tables
 from mailfilter.journal.entry import Entry
 from mailfilter.message.stamping import stamp
 from mailfilter.smtp.framing import Encoder
@@ -50,7 +50,8 @@ def release(settings: Settings, entry_id: str, force: bool = False) -> Release:
             raise UserError(f"{entry.id} has been released; to send it again, run: {again}")
         handover = _Handover(state, entry, copies.require(state, entry), recipients)
         try:
-            return asyncio.run(handover.run(settings, force))
+            with releases.announced(state, entry):
+                return asyncio.run(handover.run(settings, force))
         except Refused as refusal:
             return Release(entry, refusals=dict.fromkeys(recipients, refusal.reply))
         except UpstreamError as error:

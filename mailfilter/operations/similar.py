@@ -1,13 +1,19 @@
 """Find the taught examples that are most like a message."""
 
 import heapq
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
-from mailfilter.examples import Database, features, texts
+from mailfilter.config import Settings
+from mailfilter.examples import Database, database, features, texts
 from mailfilter.label import Label
+from mailfilter.message.canonical import canonical
+from mailfilter.message.features import features as features_in
 from mailfilter.message.hashing import Features
+from mailfilter.message.parse import parse
+from mailfilter.state import State
 
 _SHOWN, _CANDIDATES = 3, 200
 _LEAST_LIKENESS = 0.03  # any two messages in one language have about this
@@ -20,9 +26,21 @@ class Similar:
     label: Label
     likeness: float  # 1 for the same message
     message: str
+    identity: str
 
 
-def most_like(db: Database, message: Features) -> list[Similar]:
+def most_like(settings: Settings, raw: bytes) -> list[Similar]:
+    """No examples if the database is damaged, which `status` reports."""
+    with (
+        suppress(database.Damaged),
+        database.for_reading(State(settings.state_dir)) as db,
+        database.transaction(db),
+    ):
+        return _nearest(db, features_in(parse(canonical(raw))))
+    return []
+
+
+def _nearest(db: Database, message: Features) -> list[Similar]:
     """By the cosine of their features, where a rare one weighs more.
 
     A quick pass over all examples picks some; rarity is that among those.
@@ -52,4 +70,10 @@ def most_like(db: Database, message: Features) -> list[Similar]:
 
 def _similar(db: Database, example: int, likeness: float) -> Similar:
     message = features.mail_of(db, example).in_brief()
-    return Similar(example, texts.label_of(db, example), likeness, message)
+    return Similar(
+        example,
+        texts.label_of(db, example),
+        likeness,
+        message,
+        texts.identity_of(db, example).hex(),
+    )

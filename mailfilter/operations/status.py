@@ -38,6 +38,7 @@ class ModelStatus:
     id: str
     stage: Stage
     created: float | None
+    awaits_rebuild: bool  # only its corrections are up to date
     pipeline: str | None
     held_back: str | None
     contradicted: int | None
@@ -94,13 +95,14 @@ class _Taught:
     filed: list[drops.Drop] = field(default_factory=list)
 
 
-def status(settings: Settings) -> Status:
+def status(settings: Settings, in_brief: bool = False) -> Status:
+    """In brief, it lacks what takes long: the held-out rates, the observed counts, and damage."""
     state = State(settings.state_dir)
     report, model = ask_daemon(state), live_model(settings)
     problems = list(
         report["problems"] if report else filter(None, [model.problem, *troubles(settings)])
     )
-    if damage := damage_to_examples(settings, thorough=False):
+    if not in_brief and (damage := damage_to_examples(settings, thorough=False)):
         problems = [damage, *(problem for problem in problems if damage not in problem)]
     journal = health.look_at(state, settings.journal)
     if journal.problem:  # the daemon's word may be less exact
@@ -114,9 +116,9 @@ def status(settings: Settings) -> Status:
         daemon=_daemon_status(report) if report else None,
         accounts=list(map(str, settings.accounts)),
         examples=taught.examples,
-        model=_model_status(model, report, taught, settings),
+        model=_model_status(model, report, taught, settings, in_brief),
         today=report["today"] if report else saved_counts(state),
-        observed=_observed(state, settings),
+        observed=None if in_brief else _observed(state, settings),
         journal=JournalStatus(
             settings.journal.days, journal.copy_bytes, settings.journal.size, errors
         ),
@@ -133,6 +135,11 @@ def history(settings: Settings, user: str | None = None) -> list[batches.Batch]:
     """Oldest first."""
     with database.for_reading(State(settings.state_dir)) as db:
         return [batch for batch in batches.newest_first(db) if not user or batch.is_by(user)][::-1]
+
+
+def latest_batches(settings: Settings, count: int, below: int | None) -> list[batches.Batch]:
+    with database.for_reading(State(settings.state_dir)) as db:
+        return batches.newest_first(db, count, below or 2**63 - 1)
 
 
 def _observed(state: State, settings: Settings) -> reading.Observed | None:
@@ -165,7 +172,11 @@ def _taught(state: State, model: LiveModel) -> _Taught:
 
 
 def _model_status(
-    model: LiveModel, report: dict[str, Any] | None, taught: _Taught, settings: Settings
+    model: LiveModel,
+    report: dict[str, Any] | None,
+    taught: _Taught,
+    settings: Settings,
+    in_brief: bool,
 ) -> ModelStatus:
     """The daemon's word counts: it may be serving a version whose files are gone."""
     model_id, stage = (report["model"], report["stage"]) if report else (model.id, model.stage)
@@ -179,11 +190,12 @@ def _model_status(
         id=model_id,
         stage=stage,
         created=model.stored.version.created if on_disk else None,
+        awaits_rebuild=on_disk and model.stored.version.base is not None,
         pipeline=str(model.pipeline) if on_disk else None,
         held_back=report.get("held_back", model.held_back) if report else model.held_back,
         contradicted=model.stored.version.contradicted if on_disk else None,
         next_stage_needs=needs,
-        held_out=(model.held_out(settings) or None) if on_disk else None,
+        held_out=(model.held_out(settings) or None) if on_disk and not in_brief else None,
     )
 
 

@@ -13,6 +13,7 @@ from typing import Literal
 from mailfilter.config import Settings
 from mailfilter.config.settings import Account
 from mailfilter.drop import folder, job
+from mailfilter.drop.process import Order
 from mailfilter.imap import lessons, place
 from mailfilter.imap.ledger import Ledger
 from mailfilter.imap.login import logged_in
@@ -80,7 +81,7 @@ def visit_all(
     asyncio.run(run())
     moves = [path for path in folder.waiting(state) if path.parent == state.moves]
     if moves and purpose != "trial" and settings.training and not ask_daemon(state):
-        job.run(settings, moves, progress)
+        job.run(Order(settings, moves), progress)
     return visited
 
 
@@ -146,7 +147,7 @@ class _Once:
     def _learn_first_lesson(self) -> None:
         lesson = lessons.first_lesson(self._state, self._visited.account)
         if lesson.exists():
-            receipts = job.run(self._intake.settings, [lesson], self._progress)
+            receipts = job.run(Order(self._intake.settings, [lesson]), self._progress)
             self._visited.first_lesson = next(iter(receipts), None)
             self._intake.reload(in_force(self._intake.settings))
         lessons.discard_learned(self._state, lesson)

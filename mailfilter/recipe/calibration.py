@@ -9,6 +9,7 @@ from scipy.special import expit, log_expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from mailfilter.message.hashing import STRENGTHS, kinds, strengths
+from mailfilter.message.parse import parse_header
 from mailfilter.model import corrections
 from mailfilter.model.census import known_share, known_share_of_letters, unit_scale
 from mailfilter.model.doubt import NO_FLAG, most_allowed
@@ -181,6 +182,12 @@ def _scores(weighing: Weighing, calibration: Calibration) -> list[Score]:
 
 
 def _corrections(messages: Messages, positions: Positions, is_spam: Flags) -> corrections.Records:
-    headers = map(messages.header_at, positions.tolist())
-    features = messages.features_at(positions)
-    return corrections.table_of(map(corrections.record_of, features, headers, is_spam.tolist()))
+    return corrections.table_of(
+        corrections.record_of(
+            messages.identities[at],
+            messages.features_at(np.array([at]))[0],
+            parse_header(messages[at]),
+            spam,
+        )
+        for at, spam in zip(positions.tolist(), is_spam.tolist(), strict=True)
+    )

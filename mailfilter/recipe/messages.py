@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from mailfilter.message.canonical import canonical, identity
 from mailfilter.message.features import features
 from mailfilter.message.hashing import Features
-from mailfilter.message.header import split_header
-from mailfilter.message.parse import Mail, parse
+from mailfilter.message.parse import parse
 
 Positions = NDArray[np.intp]
 Flags = NDArray[np.bool_]
@@ -44,11 +43,6 @@ class Messages(Sequence[bytes]):
 
     def __getitem__(self, position: Any) -> Any:
         return self.text_at(position)
-
-    def header_at(self, position: int) -> Mail:
-        """It without its body, which would take far longer to read."""
-        header, _ = split_header(canonical(self.text_at(position)))
-        return parse(header + b"\n")
 
     def distinct(self) -> Positions:
         """The last copy of each message, by identity, so that their order leaves no trace."""

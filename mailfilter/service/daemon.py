@@ -16,10 +16,12 @@ from mailfilter.errors import UserError
 from mailfilter.examples.backup import take_rules_from_restored
 from mailfilter.log import dropped_lines, fault, log, take_over_logging
 from mailfilter.memory import give_back_freed_memory, keep_one_heap
+from mailfilter.model.version import Version
 from mailfilter.policy import held_back
 from mailfilter.service import DRAIN_SECONDS
 from mailfilter.service.listening import listen_on
 from mailfilter.service.live import Live
+from mailfilter.service.page import Page
 from mailfilter.service.pool import Pool
 from mailfilter.service.today import Today
 from mailfilter.service.upkeep import Upkeep
@@ -55,9 +57,10 @@ class Daemon:
         self._live = live
         self._listen = str(live.settings.listen) if with_smtp else None
         self._pool = Pool(live, with_smtp)
+        self._page = Page(live)
         self._today = Today(state, self._pool.counters)
         self._upkeep = Upkeep(live, self._pool.counters)
-        self._watcher = Watcher(lambda: live.settings, live.problems, self._refresh_taught)
+        self._watcher = Watcher(lambda: live.settings, self._refresh_taught, live.problems)
 
     async def run(self) -> None:
         loop, stop = asyncio.get_running_loop(), asyncio.Event()
@@ -70,6 +73,7 @@ class Daemon:
                 running = [tasks.create_task(self._tick()), tasks.create_task(self._upkeep.run())]
                 if self._live.settings.training:
                     running.append(tasks.create_task(self._watcher.run()))
+                    running.append(tasks.create_task(self._watcher.rebuilder.run()))
                 await stop.wait()
                 for task in running:
                     task.cancel()
@@ -109,9 +113,9 @@ class Daemon:
             drop=self._state.drop if settings.training else None,
         )
         _notify("READY=1")
-        chores = (self._pool.tend, self._refresh, self._today.save, self._upkeep.update_problems)
+        chores = (self._pool.tend, self._refresh, self._page.tend, self._today.save)
         while True:
-            for chore in (*chores, give_back_freed_memory):
+            for chore in (*chores, self._upkeep.update_problems, give_back_freed_memory):
                 try:
                     chore()
                 except Exception as error:  # such as no memory to start a worker; mail goes on
@@ -121,12 +125,15 @@ class Daemon:
 
     def _refresh(self, force: bool = False) -> None:
         live = self._live
+        if force:
+            self._watcher.rebuilder.try_again()
         if live.refresh_settings(force) | live.refresh_model(force) | live.refresh_senders(force):
             self._pool.update()
 
-    def _refresh_taught(self) -> None:
+    def _refresh_taught(self) -> Version:
         if self._live.refresh_model() | self._live.refresh_senders():
             self._pool.update()
+        return self._live.version
 
     def _report(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._refresh_taught()
@@ -152,6 +159,7 @@ class Daemon:
     async def _drain(self) -> None:
         _notify("STOPPING=1")
         log("stopping", connections=int(self._pool.counters.total("connections")))
+        self._page.stop()
         self._pool.stop()
         deadline = time.monotonic() + DRAIN_SECONDS + 2
         while self._pool.running and time.monotonic() < deadline:

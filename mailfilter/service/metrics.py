@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import time
+from collections import Counter
 from collections.abc import Iterator
 from itertools import accumulate
 
@@ -18,7 +19,18 @@ from mailfilter.model.version import MOST_HAM
 from mailfilter.service.live import Live
 from mailfilter.service.pool import Pool
 
-_PROBLEMS = ("settings", "model", "training", "journal", "rules", "people", "milter", "imap")
+_PROBLEMS = (
+    "settings",
+    "model",
+    "training",
+    "rebuild",
+    "journal",
+    "rules",
+    "people",
+    "milter",
+    "imap",
+    "web",
+)
 _HISTOGRAMS = {
     "probability": ("mailfilter_probability", "Spam probability of each message"),
     "latency": ("mailfilter_latency_seconds", "From the end of a message to our reply"),
@@ -33,7 +45,8 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         total, live = self._pool.counters.total, self._live
-        results, stage = self._watcher.results, live.version.stage(live.settings.stages)
+        results = self._watcher.results + Counter(error=self._watcher.rebuilder.errors)
+        stage = live.version.stage(live.settings.stages)
         yield _family(
             CounterMetricFamily,
             "messages",

@@ -43,7 +43,8 @@ def build(data: Dataset, model_id: str) -> tuple[Version, dict[str, bytes]]:
     joblib.dump(recipe, pickled)
     weights = pipeline.feature_weights(recipe)
     return version, {
-        store.WEIGHTS: scorer.pack(vectorizer.vocabulary_, weights, calibrator.corrections_),
+        store.WEIGHTS: scorer.pack(vectorizer.vocabulary_, weights),
+        store.CORRECTIONS: calibrator.corrections_.tobytes(),
         store.COUNTS: vectorizer.examples_with_feature_.T.astype("<u4").tobytes(),
         store.HELD_OUT: held_out.pack(calibrator.held_out_),
         store.PIPELINE: pickled.getvalue(),

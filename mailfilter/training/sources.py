@@ -6,7 +6,6 @@ from pathlib import Path
 from mailfilter.config import Settings
 from mailfilter.journal import copies, reading
 from mailfilter.mailboxes import Found, Item, read_path, require_paths
-from mailfilter.message.excerpt import Excerpt
 from mailfilter.state import State
 
 
@@ -26,9 +25,6 @@ def read_source(
     """A copy is one message, even if its sender has made it look like a mailbox."""
     state = State(settings.state_dir)
     if entry := reading.entry_named(state, path):
-        excerpt = Excerpt()
-        for piece in copies.pieces_of(copies.require(state, entry)):
-            excerpt.add(piece)
-        yield Found(str(path), excerpt.finish())
+        yield Found(str(path), copies.excerpt(state, entry))
     else:
         yield from read_path(path, settings.limits.unpacked_size, follow_links, labelled)

@@ -11,8 +11,8 @@ from mailfilter.errors import UserError
 from mailfilter.examples import Database, batches, database, health, labels, people
 from mailfilter.examples.backup import take_rules_from_restored
 from mailfilter.model import store
-from mailfilter.model.version import FEATURE_VERSION, FORMAT, STARTER, stage_of
-from mailfilter.progress import Progress
+from mailfilter.model.version import FEATURE_VERSION, FORMAT, STARTER, Version
+from mailfilter.progress import Progress, silently
 from mailfilter.senders import facts
 from mailfilter.state import State
 
@@ -62,7 +62,7 @@ def damage_to_examples(settings: Settings, thorough: bool) -> str | None:
 
 def wanted_model(db: Database, stages: Stages) -> str:
     """The id of the model that the recipe gives on these examples, whatever their order."""
-    if stage_of(labels.counts(db), labels.counts(db, mail_only=True), stages) == "starter":
+    if _is_too_few(db, stages):
         return STARTER
     digest = hashlib.sha256(f"{FORMAT} {FEATURE_VERSION} {_recipe_digest()}".encode())
     for example in labels.labelled(db):
@@ -70,6 +70,10 @@ def wanted_model(db: Database, stages: Stages) -> str:
             example.identity + f"{example.label} {example.is_mail:d} {example.singly:d}".encode()
         )
     return digest.hexdigest()[:12]
+
+
+def _is_too_few(db: Database, stages: Stages) -> bool:
+    return labels.counts(db)["ham"] < stages.learning
 
 
 @cache
@@ -83,8 +87,8 @@ def _recipe_digest() -> str:
 
 def is_stale(db: Database, settings: Settings) -> bool:
     """Whether models/ lags behind the examples."""
-    people_are_current = facts.is_published(State(settings.state_dir), _people(db))
-    return _has_stale_model(db, settings) or not people_are_current
+    state = State(settings.state_dir)
+    return _has_stale_model(db, settings) or not facts.is_published(state, _people(db))
 
 
 def _people(db: Database) -> bytes:
@@ -96,28 +100,76 @@ def _has_stale_model(db: Database, settings: Settings) -> bool:
         return False
     try:
         live = store.read_current(State(settings.state_dir).models)
+        if live.version.base:
+            return True
         live.check_all_files()
     except store.BadModel:
         return True
     return live.version.id != wanted_model(db, settings.stages)
 
 
-def rebuild(db: Database, settings: Settings, progress: Progress) -> None:
+def publish_people(db: Database, settings: Settings) -> None:
     facts.publish(State(settings.state_dir), _people(db))
+
+
+def rebuild(db: Database, settings: Settings, progress: Progress) -> None:
+    """Call with the training lock held."""
+    state = State(settings.state_dir)
+    if _needs_building(db, settings):
+        with state.lock("building", lambda: progress("Waiting for other training to end", 0, None)):
+            progress("Training", 0, None)
+            version, files = _build(db, settings)
+        with state.as_owner():
+            store.add(state.models, version, files)
+            store.make_current(state.models, version.id)
+
+
+def rebuild_aside(settings: Settings) -> None:
+    """Without the training lock for most of the time, so that corrections need not wait."""
+    from mailfilter.training.amending import amend
+
+    state = State(settings.state_dir)
+    with training(settings, silently) as db:
+        if not _needs_building(db, settings):
+            return
+        replaced = _last_built(state)
+    with database.for_reading(state) as view:
+        with state.lock("building", lambda: None), database.transaction(view):
+            version, files = _build(view, settings)
+        with training(settings, silently) as db:
+            if _last_built(state) != replaced:  # a command has been quicker
+                return
+            store.add(state.models, version, files)
+            if wanted_model(db, settings.stages) == version.id:
+                store.make_current(state.models, version.id)
+            else:
+                amend(db, state, store.read(state.models / version.id), is_behind=True)
+
+
+def _last_built(state: State) -> tuple[str, float]:
+    version = store.read_best(state.models)[0].version
+    return version.base or version.id, version.created
+
+
+def _needs_building(db: Database, settings: Settings) -> bool:
+    """All else that models/ lacks is done here."""
+    publish_people(db, settings)
     if not _has_stale_model(db, settings):
-        return
-    state, wanted = State(settings.state_dir), wanted_model(db, settings.stages)
-    if wanted == STARTER:
+        return False
+    state = State(settings.state_dir)
+    if _is_too_few(db, settings.stages):
         with state.as_owner():
             store.make_current(state.models, STARTER)
-        return
-    progress("Training", 0, None)
+        return False
     # NumPy and scikit-learn stay out of the supervisor, which imports this module.
     from mailfilter.examples import features
-    from mailfilter.training import building, dataset
 
     with database.transaction(db):
         features.refresh(db)
-    version, files = building.build(dataset.load(db), wanted)
-    with state.as_owner():
-        store.publish(state.models, version, files)
+    return True
+
+
+def _build(db: Database, settings: Settings) -> tuple[Version, dict[str, bytes]]:
+    from mailfilter.training import building, dataset
+
+    return building.build(dataset.load(db), wanted_model(db, settings.stages))

@@ -130,6 +130,7 @@ def test_folders_go_by_special_use_and_then_by_name():
     assert list(folders_of(shown, None).roles.values()) == roles
     assert folders_of(shown, None).junk == "Spam"
     assert folders_of([*shown, listed("Bulk things", "junk")], None).junk == "Bulk things"
+    assert folders_of([listed("Bin", "trash"), listed("Bin/Junk")], None).junk is None
     assert folders_of(shown, "Work").junk == "Work" and folders_of(shown, "Other").junk is None
 
 

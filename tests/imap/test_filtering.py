@@ -75,6 +75,10 @@ def test_moves_by_a_person_teach_and_no_others(trained, ann):
     ann.move(spam(3), "Backup", "Trash")
     ann.move(ham(2), "INBOX", "Trash")
     ann.move(spam(4), JUNK, "Old spam")
+    ann.add(ham(0), to="Backup")
+    assert not once(trained)
+    ann.imap.rename_folder("Trash", "Old")
+    ann.add(spam(7), flags=[b"\\Answered"])
     assert not once(trained) and trained.examples() == (230, 230)
 
     for number, way in enumerate(("move", "copy", "append")):
@@ -122,6 +126,8 @@ def test_a_folder_that_is_renamed_or_numbered_anew_teaches_and_moves_nothing(
     ann.add(spam(2))
     assert once(trained).count("\n") == 1 and trained.examples() == (230, 230)
     assert ann.has(spam(0)) and list(ann.held("Junk").values()) == [crlf(spam(2))]
+    ann.move(spam(2), "Junk", "INBOX")
+    assert "learned as ham" in once(trained)
 
 
 def test_without_move_only_that_message_is_expunged(trained, new_provider):

@@ -7,7 +7,9 @@ import subprocess
 import pytest
 
 from tests.support import HOST, OUTSIDER, free_port, is_listening, wait_for
-from tests.support.mail import EAGER, HAM, SPAM, TEST_STRING, message, spam_from
+from tests.support.mail import EAGER, HAM, SPAM, TEST_STRING, ham_from, message, spam_from
+from tests.support.milters import start_milters
+from tests.support.names import signed
 from tests.support.postfix import POSTSCREEN, UNCONNECTED
 from tests.support.wire import Client, crlf, framed, send
 
@@ -23,7 +25,9 @@ def test_it_stamps_cleans_tags_rejects_and_releases(trained, postfix, name_serve
     mta = postfix(POSTSCREEN, smtpd_sender_restrictions=f"check_sender_access {checks}")
     before = [(mta.config / "main.cf").read_text(), mta.tool("postconf", "-M")]
     rules = [{"match": "pop@*", "reject": None, "subject_tag": "[100% Spám]"}]
-    trained.resolve_by(name_server).beside(mta, thresholds=EAGER, recipients=rules)
+    trained.resolve_by(name_server).beside(
+        mta, thresholds=EAGER, recipients=rules, milter=f"{HOST}:{free_port()}"
+    )
     assert "ok    Postfix" in connect(trained) and "nothing to change" in connect(trained)
 
     with Client(mta.front, OUTSIDER) as client:
@@ -50,6 +54,9 @@ def test_it_stamps_cleans_tags_rejects_and_releases(trained, postfix, name_serve
     assert released.count(b"X-Spam-Verdict") == 1 and b"X-Spam-Flag" not in released
     claim = b"X-Spam-Verdict: ham; id=%b; reason=released\n" % entry_id.encode()
     assert send(mta.front, claim + TEST_STRING, HOST).startswith("550")  # from loopback too
+    trained.run("block", "@prize-desk.example")
+    assert send(mta.front, claim + SPAM, OUTSIDER).startswith("550")
+    trained.run("rules", "--remove", 1)
 
     trained.reconfigure(mode="observe", limits={"message_size": "1 MB"})
     assert send(mta.front, FORGED + TEST_STRING, OUTSIDER).startswith("250")
@@ -129,3 +136,24 @@ def test_a_unix_socket_a_reload_and_a_stop_in_mid_message(site, postfix):
         client.socket.sendall(framed(crlf(message("a@example.org", "Late", "but whole"))))
         assert client.read().startswith("250")
     assert site.process.wait(20) == 0 and b"X-Spam-Probability" in mta.delivered()[0]
+
+
+@pytest.mark.parametrize("placement", ["milter", "before-queue"])
+def test_a_flag_that_is_signed_stays_and_mail_is_judged_once(
+    site, postfix, name_server, program, tmp_path, stack, placement
+):
+    program("opendkim"), program("opendmarc")
+    name_server.publish("strict.example")
+    milters = start_milters(tmp_path, stack, name_server)
+    mta = postfix(UNCONNECTED, non_smtpd_milters=milters, smtpd_milters="$non_smtpd_milters")
+    connect(site.resolve_by(name_server).beside(mta), placement)
+    site.run("allow", "ann@strict.example")
+    sloppy = TEST_STRING.replace(b"tester@example.org", b"Ann @ Acc [1] <ann@strict.example>")
+    for raw in (ham_from("ann@strict.example"), sloppy):
+        raw = signed(
+            b"X-Spam-Flag: NO\n" + raw, "strict.example", include_headers=[b"from", b"x-spam-flag"]
+        )
+        assert send(mta.front, b"X-Spam-Flag: YES\r\n" + raw, OUTSIDER).startswith("250")
+    for copy in mta.delivered(2):
+        assert b"dmarc=pass" in copy and re.findall(rb"(?m)^X-Spam-Flag: (.*)", copy) == [b"NO"]
+    assert [entry["action"] for entry in site.journal(at_least=2)] == ["accept"] * 2

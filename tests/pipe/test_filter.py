@@ -68,8 +68,9 @@ def test_on_any_trouble_the_message_comes_out_whole_and_is_no_spam(trained):
     with open("/dev/full", "wb") as full:
         command = trained.command("filter", "--exit-status")
         assert subprocess.run(command, input=HAM, stdout=full).returncode == os.EX_TEMPFAIL
-    trained.config.write_text("thresholds: [")
-    assert piped(trained, SPAM, "--exit-status")[0] == SPAM
+        trained.config.write_text("thresholds: [")
+        done = subprocess.run(command, input=SPAM, stdout=subprocess.PIPE, stderr=full)
+    assert (done.returncode, done.stdout) == (0, SPAM)
 
 
 @contextlib.contextmanager
@@ -108,11 +109,11 @@ def test_procmail_files_spam_with_the_documented_lines(trained, program):
     command = " ".join(trained.start().command("filter"))
     rules = trained.write(
         "procmailrc",
-        f"MAILDIR={trained.folder}\nDEFAULT=inbox/\n".encode()
+        f"HOME={trained.folder}\nDEFAULT=$HOME/Maildir/\n".encode()
         + recipe.replace("mailfilter filter", command).encode(),
     )
     for raw in (HAM, SPAM):
         subprocess.run([program("procmail"), "-pm", rules], input=raw, check=True, env=ENVIRONMENT)
-    for folder, raw in (("inbox", HAM), (".Junk", SPAM)):
+    for folder, raw in (("Maildir", HAM), ("Maildir/.Junk", SPAM)):
         (path,) = trained.folder.glob(f"{folder}/new/*")
         assert without_ours(path.read_bytes()).rstrip() == raw.rstrip()
