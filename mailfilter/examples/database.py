@@ -102,6 +102,12 @@ def transaction(db: Database) -> Iterator[None]:
     db.execute("RELEASE step")
 
 
+def folder_of(db: Database) -> Path | None:
+    """None for a stand-in."""
+    file = db.execute("SELECT CAST(file AS BLOB) FROM pragma_database_list").fetchone()[0]
+    return Path(os.fsdecode(file)).parent if file else None
+
+
 def empty_log(db: Database) -> bool:
     """Move the write-ahead log into the file, unless a reader is in the way. Never waits."""
     db.execute("PRAGMA busy_timeout = 0")

@@ -1,9 +1,11 @@
 """What reading an example gave, cached: its features and its date. The texts can refill it."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
+from mailfilter.cores import in_processes
 from mailfilter.examples import Database, texts
 from mailfilter.message.canonical import canonical
 from mailfilter.message.features import features
@@ -12,10 +14,21 @@ from mailfilter.message.parse import Mail, parse
 from mailfilter.model.version import FEATURE_VERSION
 
 
-def cache(db: Database, example: int, mail: Mail) -> None:
-    row = (example, FEATURE_VERSION, features(mail).astype("<u4").tobytes())
+class Reading(NamedTuple):
+    hashes: bytes
+    sent: float
+
+
+def reading_of(form: bytes) -> Reading:
+    """Of a canonical form."""
+    mail = parse(form)
+    return Reading(features(mail).astype("<u4").tobytes(), mail.sent)
+
+
+def cache(db: Database, example: int, reading: Reading) -> None:
+    row = (example, FEATURE_VERSION, reading.hashes)
     db.execute("INSERT OR REPLACE INTO features VALUES (?, ?, ?)", row)
-    db.execute("UPDATE examples SET sent = ? WHERE id = ?", (mail.sent, example))
+    db.execute("UPDATE examples SET sent = ? WHERE id = ?", (reading.sent, example))
 
 
 def features_of(db: Database, example: int) -> Features:
@@ -28,8 +41,11 @@ def features_of(db: Database, example: int) -> Features:
 def refresh(db: Database) -> None:
     """After an upgrade that changed the features."""
     stale = "SELECT id FROM examples EXCEPT SELECT example FROM features WHERE version = ?"
-    for (example,) in db.execute(stale, (FEATURE_VERSION,)).fetchall():
-        cache(db, example, mail_of(db, example))
+    examples = [example for (example,) in db.execute(stale, (FEATURE_VERSION,))]
+    forms = ((example, canonical(texts.text_of(db, example))) for example in examples)
+    for example, reading in in_processes(reading_of, forms):
+        assert reading
+        cache(db, example, reading)
 
 
 def mail_of(db: Database, example: int) -> Mail:

@@ -4,10 +4,10 @@ import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from isal import isal_zlib  # it writes zlib's format, four times as fast
+
 from mailfilter.examples import Database
 from mailfilter.label import Label
-
-_COMPRESSION = 2  # higher levels cost twice the time for a tenth less space
 
 
 class Example(NamedTuple):
@@ -42,14 +42,12 @@ def in_order_of_storing(db: Database) -> list[Example]:
 def add(db: Database, identity: bytes, raw: bytes, label: Label, is_mail: bool) -> int:
     row = (identity, label, is_mail)
     example = db.execute("INSERT INTO examples VALUES (NULL, ?, ?, ?, 0)", row).lastrowid or 0
-    db.execute("INSERT INTO texts VALUES (?, ?)", (example, zlib.compress(raw, _COMPRESSION)))
+    db.execute("INSERT INTO texts VALUES (?, ?)", (example, isal_zlib.compress(raw)))
     return example
 
 
 def replace_text(db: Database, example: int, raw: bytes) -> None:
-    db.execute(
-        "UPDATE texts SET raw = ? WHERE example = ?", (zlib.compress(raw, _COMPRESSION), example)
-    )
+    db.execute("UPDATE texts SET raw = ? WHERE example = ?", (isal_zlib.compress(raw), example))
 
 
 def latest(db: Database, label: Label, count: int) -> Iterator[bytes]:

@@ -18,7 +18,7 @@ from mailfilter.message.shown import filled_parts
 
 Wrapper = Literal["report", "forward"]
 
-_SIGN_OF_ATTACHED_MAIL = re.compile(rb"(?i)message/(?:rfc822|global)|\.eml\b|/digest")
+_SIGNS_OF_ATTACHED_MAIL = (b"message/rfc822", b"message/global", b".eml", b"/digest")
 _WRAPPING_TYPES = (
     "multipart/mixed",
     "multipart/signed",
@@ -54,7 +54,8 @@ class Unwrapped(NamedTuple):
 def unwrap(raw: bytes, is_spam: bool) -> Unwrapped | None:
     """A forward is a report only if it is labelled spam; otherwise it is mail like any other."""
     has_sign = b"essage/" in raw or _ORIGINAL in raw
-    if not has_sign and not _SIGN_OF_ATTACHED_MAIL.search(raw, 0, 2**15):
+    start = raw[: 2**15].lower()
+    if not has_sign and not any(sign in start for sign in _SIGNS_OF_ATTACHED_MAIL):
         return None
     message = without_envelope(raw).replace(b"\r\n", b"\n")
     root = mime.split(message, whole_messages=True).root

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from mailfilter.message.hashing import AGAINST, LETTERS, STRENGTHS, Features, kinds
 
-Census = NDArray[np.intp]
+Census = NDArray[np.signedinteger[Any]]
 Numbers = Any  # a float for one message, an array for many
 
 _SQUARES = STRENGTHS**2

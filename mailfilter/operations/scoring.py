@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from mailfilter.config import Settings
+from mailfilter.cores import in_processes
 from mailfilter.errors import UserError
 from mailfilter.mailboxes import Found, Skipped
+from mailfilter.model import store
 from mailfilter.model.scorer import Scorer
 from mailfilter.operations.model import LiveModel
 from mailfilter.policy import Decision, Envelope
@@ -22,12 +25,23 @@ class Scored(NamedTuple):
 
 
 def score(settings: Settings, model: LiveModel, path: Path) -> Iterator[Scored | Skipped]:
-    scorer = Scorer(model.stored.version, model.stored.weights)
-    for item in read_source(settings, path):
-        if isinstance(item, Found):
-            yield Scored(item.source, screen(item.raw, Envelope(), scorer, settings).decision)
-        elif not item.about_labels:
+    items = read_source(settings, path)
+    jobs = ((item, item.raw if isinstance(item, Found) else None) for item in items)
+    for item, decision in in_processes(partial(_decide, settings, model.stored.folder), jobs):
+        if decision:
+            yield Scored(item.source, decision)
+        elif isinstance(item, Skipped) and not item.about_labels:
             yield item
+
+
+def _decide(settings: Settings, model: Path, raw: bytes) -> Decision:
+    return screen(raw, Envelope(), _scorer(model), settings).decision
+
+
+@lru_cache(1)
+def _scorer(folder: Path) -> Scorer:
+    stored = store.read(folder)
+    return Scorer(stored.version, stored.weights)
 
 
 def one_message(settings: Settings, source: Path) -> Found:

@@ -5,7 +5,6 @@ to the examples that the others would get wrong, which for Naive Bayes has a clo
 hardest of all have wrong labels, so those that the rest contradict are not counted.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Self
 
@@ -17,9 +16,11 @@ from sklearn import config_context
 from sklearn.base import clone
 from sklearn.naive_bayes import MultinomialNB
 
+from mailfilter.cores import in_threads
 from mailfilter.model.ramp import Ramp, value_at
+from mailfilter.recipe.block import Block, Vector
 from mailfilter.recipe.contradiction import relative, trust
-from mailfilter.recipe.matrix import Block, Matrix, Vector
+from mailfilter.recipe.matrix import Matrix
 from mailfilter.recipe.messages import Flags
 from mailfilter.recipe.weighed import Weighed
 
@@ -29,7 +30,6 @@ _KNOWLEDGE_BY_EXAMPLES: Ramp = {0: 100, 5: 10, 100: 10, 200: 0}
 _WARINESS = 1.25  # a wrong label that is boosted does more harm than a right one that is dropped
 _BORNE_OUT = 1.25  # the margin from which the other examples would reject a spam by themselves
 _NOTHING = 1e-300  # as a sample weight, which may not be 0
-_CELLS_AT_ONCE = 5_000_000  # more take memory; each call of MultinomialNB passes the vocabulary
 
 
 class BoostedNB(MultinomialNB):  # type: ignore[misc]
@@ -120,11 +120,12 @@ class BoostedNB(MultinomialNB):  # type: ignore[misc]
         return [0, *boosts] if boosts else []
 
     def _count_examples(self, matrix: Matrix, weights: Vector, prior: Vector) -> None:
-        self.__dict__.pop("classes_", None)  # so that counting starts afresh
+        """Counts only add up, so all examples of a label can be given as one row."""
+        rows = _add_sums(np.zeros(prior.shape), matrix, weights)
+        rows *= matrix.strength
+        rows += prior
         with config_context(assume_finite=True):
-            for cells, labels, weight in _portions(matrix, weights):
-                self.partial_fit(cells, labels, classes=[0, 1], sample_weight=weight)
-            self.partial_fit(prior, [0, 1])
+            super().fit(rows, [0, 1])
 
     def __getstate__(self) -> dict[str, Any]:
         """The log probabilities follow from the counts, and would be most of a pickle."""
@@ -166,26 +167,13 @@ class _Balance:
         return weights
 
 
-def _portions(
-    matrix: Matrix, weights: Vector
-) -> Iterator[tuple[csr_array, NDArray[np.intp], NDArray[np.float64]]]:
-    """Cells, labels and sample weights, in as few pieces as memory allows."""
-    strength = matrix.strength.astype(np.float64)  # or MultinomialNB would copy the cells
-    blocks: list[Block] = []
-    first = 0
-    for block in matrix.blocks:
-        blocks.append(block)
-        if block is matrix.blocks[-1] or sum(b.present.nnz for b in blocks) > _CELLS_AT_ONCE:
-            columns = np.concatenate([each.present.indices for each in blocks])
-            lengths = np.concatenate([[0], *(np.diff(each.present.indptr) for each in blocks)])
-            starts = lengths.cumsum(dtype=np.int32)
-            rows = slice(first, first + len(starts) - 1)
-            yield (
-                csr_array((strength[columns], columns, starts), (len(starts) - 1, len(strength))),
-                matrix.is_spam[rows].astype(np.intp),
-                weights[rows].astype(np.float64),
-            )
-            blocks, first = [], rows.stop
+def _add_sums(counts: NDArray[Any], matrix: Matrix, weights: Vector) -> NDArray[Any]:
+    """Add each example's weight to its label's row, at each of its features."""
+    by_block = zip(matrix.blocks, matrix.by_block(weights), strict=True)
+    sums = in_threads(lambda pair: pair[0].sums(pair[1]), by_block)
+    for block, own in zip(matrix.blocks, sums, strict=True):
+        counts[int(block.is_spam)] += own
+    return counts
 
 
 def leave_one_out(matrix: Matrix, weights: Vector, prior: Vector, alpha: float) -> Vector:
@@ -194,19 +182,20 @@ def leave_one_out(matrix: Matrix, weights: Vector, prior: Vector, alpha: float) 
     The labels' totals are taken to stay equal. Counts are kept divided by the feature's strength,
     which cancels in each log ratio.
     """
-    counts = (alpha + prior) / matrix.strength
-    by_block = list(zip(matrix.blocks, matrix.by_block(weights), strict=True))
-    for block, weight in by_block:
-        counts[int(block.is_spam)] += block.sums(weight)
+    counts = _add_sums((alpha + prior) / matrix.strength, matrix, weights)
     # A feature that only this example has would be unknown.
     strength = matrix.strength * (matrix.is_shared | prior.any(axis=0))
     against = strength * np.log(counts[::-1])
-    margins = []
-    for block, weight in by_block:
-        label = int(block.is_spam)
-        rest = counts[label].take(block.present.indices, mode="clip")  # the quickest mode
-        rest -= np.repeat(weight, np.diff(block.present.indptr))
+
+    def margins_of(pair: tuple[Block, Vector]) -> Vector:
+        block, weight = pair
+        label, present = int(block.is_spam), block.present
+        rest = counts[label].take(present.indices, mode="clip")  # the quickest mode
+        rest -= np.repeat(weight, np.diff(present.indptr))
         np.maximum(rest, alpha / 2, out=rest)  # rounding may have taken it below its smoothing
-        in_favour = block.with_values(np.log(rest, out=rest)) @ strength
-        margins.append(block.scale * (in_favour - block.present @ against[label]))
-    return np.concatenate(margins)
+        in_favour = block.with_values(present.indices, np.log(rest, out=rest)) @ strength
+        margins: Vector = block.scale * (in_favour - present @ against[label])
+        return margins
+
+    by_block = zip(matrix.blocks, matrix.by_block(weights), strict=True)
+    return np.concatenate(list(in_threads(margins_of, by_block)))

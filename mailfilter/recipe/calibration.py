@@ -1,6 +1,7 @@
 """The last step: margins to probabilities, by what they meant for examples that were held out."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, log_expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 
+from mailfilter.cores import in_threads
 from mailfilter.message.hashing import STRENGTHS, kinds, strengths
 from mailfilter.message.parse import parse_header
 from mailfilter.model import corrections
@@ -19,8 +21,9 @@ from mailfilter.model.score import Score
 from mailfilter.model.scorer import Weighing
 from mailfilter.model.version import Calibration
 from mailfilter.recipe import sigmoid
+from mailfilter.recipe.block import Block, Vector
 from mailfilter.recipe.contradiction import relative, trust
-from mailfilter.recipe.matrix import Block, Matrix, Vector
+from mailfilter.recipe.matrix import Matrix
 from mailfilter.recipe.messages import Flags, Messages, Positions
 from mailfilter.recipe.sigmoid import Line
 from mailfilter.recipe.weighed import Weighed
@@ -29,6 +32,7 @@ _WRONG_LABELS_BY_EXAMPLES: Ramp = {10: 0.35, 25: 0.5, 100: 0.4, 200: 0.14, 400: 
 # Taken off the log odds, because tomorrow's ham is less familiar than held-out ham. With few
 # examples, the allowance for wrong labels covers that.
 _DRIFT_BY_EXAMPLES: Ramp = {200: 0, 300: 0.35}
+_UNKNOWN = len(STRENGTHS)  # in place of a kind, for a feature without a weight
 _LEAST_KNOWN = 0.01  # the usual known share is divided by
 # The second opinion never holds back what it scores above this, relative to the median of spam:
 # tomorrow's spam differs more from the examples than they do from each other.
@@ -161,19 +165,22 @@ def _weigh(
     matrix: Matrix, groups: Iterable[tuple[list[Block], Vector]]
 ) -> tuple[Positions, Weighing]:
     """Each group of blocks with its own weights. The rows are in the order of their positions."""
-    is_of_kind = kinds(matrix.vocabulary.features)[:, None] == np.arange(len(STRENGTHS))
-    strength = strengths(matrix.vocabulary.features)[:, None]  # as exact as the scorer's
-    rows = []
+    features, rows = matrix.vocabulary.features, []
     for blocks, weights in groups:
-        known_of_kind = (is_of_kind & (weights[:, :1] != 0)).astype(np.float32)
-        worth = weights * strength
-        for block in blocks:
-            sums = (block.present @ worth).T * unit_scale(block.census)
-            known = (block.present @ known_of_kind).astype(np.intp)
-            rows.append((block.positions, *sums, block.census, known))
+        worth = weights * strengths(features)[:, None]  # as exact as the scorer's
+        kind = np.where(weights[:, 0] != 0, kinds(features), _UNKNOWN).astype(np.uint8)
+        rows += in_threads(partial(_weigh_block, worth, kind), blocks)
     positions, *columns = (np.concatenate(column) for column in zip(*rows, strict=True))
     order = np.argsort(positions)
     return positions[order], Weighing(*(column[order] for column in columns))
+
+
+def _weigh_block(worth: NDArray[np.float64], kind: NDArray[np.uint8], block: Block) -> Any:
+    present = block.present
+    sums = (present @ worth).T * unit_scale(block.census)
+    by_row = np.split(kind[present.indices], present.indptr[1:-1])
+    known = np.array([np.bincount(row, minlength=_UNKNOWN)[:_UNKNOWN] for row in by_row], np.int32)
+    return block.positions, *sums, block.census, known
 
 
 def _scores(weighing: Weighing, calibration: Calibration) -> list[Score]:

@@ -4,7 +4,8 @@ Folds are not stretches of time: one stretch may hold all mail of one kind, and 
 whole would flatten the calibration for every kind.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ _DRAWN_BY_LOT = 50  # groups of near-duplicates, at least
 # MinHash: two messages are compared only if a whole band of their sketches agrees. More bands
 # find more of the near-duplicates; longer ones make fewer comparisons.
 _BANDS, _BAND_SIZE = 8, 3
+_BAND_MIX = np.array([0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93, 0xA0761D6478BD642F], np.uint64)
 _SKETCH_POINTS = np.linspace(0, 2**32, _BANDS * _BAND_SIZE, endpoint=False).astype(np.uint32)
 
 
@@ -36,46 +38,53 @@ class Folds(BaseEstimator):  # type: ignore[misc]
 
     def split(self, X: Any, y: Any, groups: Any = None) -> Iterator[tuple[Positions, Positions]]:
         messages, labels = Messages.of(X), np.asarray(y)
-        features = messages.features_at(np.arange(len(messages)))
+        sketches = _sketches(chain.from_iterable(messages.features_in_portions()))
         lots = np.array([int.from_bytes(name[:4]) for name in messages.identities])
         count = self.get_n_splits(messages)
         folds = np.zeros(len(messages), np.intp)
         for label in np.unique(labels):
             own = np.flatnonzero(labels == label)
             own = own[np.argsort(lots[own], kind="stable")]
-            folds[own] = _deal([features[at] for at in own.tolist()], lots[own], count)
+            folds[own] = _deal(sketches[own], lots[own], count)
         for fold in range(count):
             yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
 
 
-def _deal(messages: Sequence[Features], lots: Positions, count: int) -> NDArray[np.intp]:
-    firsts = leaders(messages)
+def _deal(sketches: Features, lots: Positions, count: int) -> NDArray[np.intp]:
+    firsts = _leaders(sketches)
     groups, ranks = np.unique(firsts, return_inverse=True)
     if len(groups) < count:  # nearly all alike: better to leak than to have nothing to hold out
-        return np.arange(len(messages)) % count
+        return np.arange(len(sketches)) % count
     # By lot, one more example moves no other; but a few would not fill the folds evenly.
     folds: NDArray[np.intp] = (lots[firsts] if len(groups) >= _DRAWN_BY_LOT else ranks) % count
     return folds
 
 
-def leaders(messages: Sequence[Features]) -> list[int]:
+def leaders(messages: Iterable[Features]) -> list[int]:
     """For each message, the first that shares about half of its word pairs, or itself."""
-    seen: dict[bytes, tuple[int, Features]] = {}
+    return _leaders(_sketches(messages))
+
+
+def _leaders(sketches: Features) -> list[int]:
+    digests = sketches.reshape(-1, _BAND_SIZE) @ _BAND_MIX
+    distinct = np.unique(digests)
+    first_with_band = np.full(len(distinct), -1, np.int32)
     firsts = []
-    for number, features in enumerate(messages):
-        sketch = _sketch(features)
-        bands = [band.tobytes() for band in sketch.reshape(_BANDS, _BAND_SIZE)]
-        candidates = (seen[band] for band in bands if band in seen)
+    for number, bands in enumerate(distinct.searchsorted(digests).reshape(-1, _BANDS)):
+        sketch, candidates = sketches[number], first_with_band[bands]
         alike = (
             first
-            for first, other in candidates
-            if 2 * np.count_nonzero(sketch == other) >= len(sketch)
+            for first in candidates.tolist()
+            if first >= 0 and 2 * np.count_nonzero(sketch == sketches[first]) >= len(sketch)
         )
         firsts.append(next(alike, number))
         if firsts[-1] == number:
-            for band in bands:
-                seen.setdefault(band, (number, sketch))
+            first_with_band[bands[candidates < 0]] = number
     return firsts
+
+
+def _sketches(messages: Iterable[Features]) -> Features:
+    return np.fromiter(map(_sketch, messages), (np.uint32, len(_SKETCH_POINTS)))
 
 
 def _sketch(features: Features) -> Features:

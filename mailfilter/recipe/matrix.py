@@ -1,59 +1,30 @@
-"""The first step: messages to a sparse matrix, in blocks that cost four bytes a feature.
+"""The first step: messages to a sparse matrix, in blocks."""
 
-A cell's value is its message's scale times its feature's strength, so only positions are stored.
-"""
-
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.model_selection import check_cv
 
+from mailfilter.cores import in_threads
 from mailfilter.label import LABELS
-from mailfilter.message.hashing import Features, only_text, strengths
 from mailfilter.message.hashing import distinct as distinct_features
-from mailfilter.model.census import Census, unit_scale
+from mailfilter.message.hashing import only_text, strengths
+from mailfilter.model.census import unit_scale
 from mailfilter.model.knowledge import NOTHING, Knowledge, Shares
 from mailfilter.model.scorer import terms_of
 from mailfilter.model.vocabulary import Vocabulary
+from mailfilter.recipe.block import Block, Cells, Vector
 from mailfilter.recipe.folds import Folds
+from mailfilter.recipe.frequent import most_frequent
 from mailfilter.recipe.messages import Flags, Messages, Positions
-
-Vector = NDArray[np.float32]
 
 _FIRST_DAY_BELOW = 5  # examples of spam; fewer cannot show where spam lies
 _BLOCK_SIZE = 500  # messages; what is computed for a block then stays in the CPU's cache
-_SORTED_AT_ONCE = 20_000_000  # features; bounds the memory for choosing the vocabulary
-
-
-@dataclass(frozen=True)
-class Block:
-    """Some messages. While fitting, they are of one label and one fold."""
-
-    positions: Positions  # in what the pipeline was given
-    present: csr_array  # all ones
-    scale: Vector
-    census: Census
-    is_spam: bool = False
-    fold: int = 0
-
-    def margins(self, worth: Vector) -> Vector:
-        """`worth` is each feature's strength times its weight."""
-        margins: Vector = self.scale * (self.present @ worth)
-        return margins
-
-    def sums(self, factors: Vector) -> Vector:
-        """For each feature, the sum of the factors of the messages that have it."""
-        sums: Vector = factors @ self.present
-        return sums
-
-    def with_values(self, values: NDArray[Any]) -> csr_array:
-        return csr_array((values, self.present.indices, self.present.indptr), self.present.shape)
 
 
 @dataclass(frozen=True)
@@ -106,7 +77,7 @@ class Matrix:
 
     def margins(self, weights: Vector) -> Vector:
         worth = self.strength * weights
-        return np.concatenate([block.margins(worth) for block in self.blocks])
+        return np.concatenate(list(in_threads(lambda block: block.margins(worth), self.blocks)))
 
 
 class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -173,35 +144,29 @@ class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self._matrix(messages, self._blocks(messages, groups))
 
     def _survey(self, messages: Messages, is_spam: Flags, knowledge: Knowledge) -> list[Positions]:
-        """Choose the vocabulary, and return what each fold holds out. The features are read again
-        afterwards, so that they and the matrix are never in memory together.
-        """
-        features = messages.features_at(np.arange(len(messages)))
+        """Choose the vocabulary, and return what each fold holds out."""
+        portions = messages.features_in_portions()
         if self.text_only:
-            features = [only_text(each) for each in features]
-        own = _most_frequent(features, self.max_features - len(knowledge.features))
+            portions = (list(map(only_text, portion)) for portion in portions)
+        room = self.max_features - len(knowledge.features)
+        own = most_frequent(portions, room, messages.new_shelf())
         self.vocabulary_ = Vocabulary.of(distinct_features(np.append(own, knowledge.features)))
-        in_memory = replace(messages, features_at=lambda some: [features[at] for at in some])
         splitter = check_cv(self.folds or Folds(), is_spam, classifier=True)
-        return [held_out for _, held_out in splitter.split(in_memory, is_spam)]
+        return [held_out for _, held_out in splitter.split(messages, is_spam)]
 
     def _blocks(self, messages: Messages, groups: list[tuple[Positions, bool, int]]) -> list[Block]:
-        blocks = []
+        blocks, shelf = [], messages.new_shelf()
         for positions, is_spam, fold in groups:
-            columns, census = [], []
-            for features in messages.features_at(positions):
-                terms = terms_of(features, self.vocabulary_, self.text_only)
-                columns.append(terms.columns)
-                census.append(terms.census)
-            present = csr_array((len(positions), len(self.vocabulary_)), dtype=np.float32)
-            present.indptr = np.cumsum([0, *map(len, columns)], dtype=np.int32)
-            present.indices = np.concatenate(columns).view(np.int32)
-            scale = unit_scale(np.array(census)).astype(np.float32)
-            blocks.append(Block(positions, present, scale, np.array(census), is_spam, fold))
-        # All share one array of ones, which SciPy's constructor would copy for each.
-        ones = np.ones(max((len(b.present.indices) for b in blocks), default=0), np.float32)
-        for block in blocks:
-            block.present.data = ones[: len(block.present.indices)]
+            portion = messages.features_at(positions)
+            found = [terms_of(features, self.vocabulary_, self.text_only) for features in portion]
+            cells = Cells(
+                shelf(np.concatenate([each.columns for each in found]).view(np.int32)),
+                np.cumsum([0, *(len(each.columns) for each in found)], dtype=np.int32),
+                len(self.vocabulary_),
+            )
+            census = np.array([each.census for each in found], np.int32)
+            scale = unit_scale(census).astype(np.float32)
+            blocks.append(Block(positions, cells, scale, census, is_spam, fold))
         return blocks
 
     def _matrix(self, messages: Messages, blocks: list[Block]) -> Matrix:
@@ -216,20 +181,3 @@ class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
 def _in_blocks(positions: Positions) -> list[Positions]:
     return [positions[at : at + _BLOCK_SIZE] for at in range(0, len(positions), _BLOCK_SIZE)]
-
-
-def _most_frequent(features: Sequence[Features], limit: int) -> Features:
-    slices = 1 + sum(map(len, features)) // _SORTED_AT_ONCE
-    edges = np.linspace(0, 2**32 - 1, slices + 1).astype(np.uint32)
-    cuts = np.array([message.searchsorted(edges) for message in features])
-    kept = []
-    for number in range(slices):  # hashes are spread evenly, so each slice gets an equal share
-        bounds = cuts[:, number : number + 2].tolist()
-        found = np.concatenate(
-            [message[low:high] for message, (low, high) in zip(features, bounds, strict=True)]
-        )
-        values, counts = np.unique(found, return_counts=True)
-        if len(values) > limit // slices:
-            values = values[np.sort(np.argsort(-counts, kind="stable")[: limit // slices])]
-        kept.append(values)
-    return np.concatenate(kept)

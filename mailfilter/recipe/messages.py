@@ -1,7 +1,8 @@
 """Raw messages with what reading them gives. A store that has this cached hands it in."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,14 @@ from mailfilter.message.parse import parse
 
 Positions = NDArray[np.intp]
 Flags = NDArray[np.bool_]
+Shelved = Callable[[], NDArray[Any]]  # gives back an array that was put away
+Shelf = Callable[[NDArray[Any]], Shelved]
+
+_PORTION = 500  # messages
+
+
+def keep_in_memory(array: NDArray[Any]) -> Shelved:
+    return partial(np.asarray, array)
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +31,7 @@ class Messages(Sequence[bytes]):
     singly: Flags  # taught singly, as opposed to in bulk
     text_at: Callable[[int], bytes]
     features_at: Callable[[Positions], list[Features]]
+    new_shelf: Callable[[], Shelf] = lambda: keep_in_memory  # for what grows with their number
 
     @classmethod
     def of(cls, messages: Iterable[bytes | str], singly: Iterable[int] = ()) -> "Messages":
@@ -44,6 +54,10 @@ class Messages(Sequence[bytes]):
     def __getitem__(self, position: Any) -> Any:
         return self.text_at(position)
 
+    def features_in_portions(self) -> Iterator[list[Features]]:
+        for start in range(0, len(self), _PORTION):
+            yield self.features_at(np.arange(start, min(start + _PORTION, len(self))))
+
     def distinct(self) -> Positions:
         """The last copy of each message, by identity, so that their order leaves no trace."""
         last = {name: position for position, name in enumerate(self.identities)}
@@ -55,4 +69,5 @@ class Messages(Sequence[bytes]):
             self.singly[positions],
             lambda position: self.text_at(positions[position]),
             lambda some: self.features_at(positions[some]),
+            self.new_shelf,
         )

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
 from mailfilter.model.knowledge import weights_across_kinds
-from mailfilter.recipe.matrix import Matrix, Vector
+from mailfilter.recipe.block import Vector
+from mailfilter.recipe.matrix import Matrix
 from mailfilter.recipe.weighed import Weighed
 
 _SHIPPED_SPAM = 10  # as so many examples, beside the site's own

@@ -15,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
 from mailfilter.message.hashing import keep_one_sided
-from mailfilter.recipe.matrix import Vector
+from mailfilter.recipe.block import Vector
 from mailfilter.recipe.weighed import Weighed
 
 _FEWEST = 10  # examples of each label

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mailfilter.recipe.matrix import Matrix, Vector
+from mailfilter.recipe.block import Vector
+from mailfilter.recipe.matrix import Matrix
 from mailfilter.recipe.messages import Flags
 
 

@@ -2,17 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mailfilter.examples import Database, features, labels, texts
+from mailfilter.examples import Database, database, features, labels, texts
 from mailfilter.message.hashing import Features
 from mailfilter.recipe.messages import Messages, Positions
+from mailfilter.training.shelf import Shelf
 
 # If a label has fewer real messages than this, and more CSV rows, headers would only tell rows
 # from mail.
 _FEWEST_WITH_HEADERS = 25
+_ROW = np.dtype(
+    [("id", np.intp), ("identity", object), ("is_spam", bool), ("is_mail", bool), ("singly", bool)]
+)
 
 
 @dataclass(frozen=True)
@@ -30,8 +35,11 @@ class Dataset:
 
 
 def load(db: Database, without: Sequence[int] = ()) -> Dataset:
-    examples = list(labels.labelled(db, without))
-    ids = np.array([example.id for example in examples], np.intp)
+    rows = np.fromiter(
+        ((*each[:2], each.label == "spam", *each[3:]) for each in labels.labelled(db, without)),
+        _ROW,
+    )
+    ids = rows["id"]
 
     def features_at(positions: Positions) -> list[Features]:
         wanted = ids[positions].tolist()
@@ -40,14 +48,11 @@ def load(db: Database, without: Sequence[int] = ()) -> Dataset:
         return [found[example] for example in wanted]
 
     messages = Messages(
-        [example.identity for example in examples],
-        np.array([example.singly for example in examples], bool),
+        rows["identity"].tolist(),
+        rows["singly"],
         lambda position: texts.text_of(db, int(ids[position])),
         features_at,
+        # Beside the examples, since /tmp may be in memory.
+        partial(Shelf, database.folder_of(db)),
     )
-    return Dataset(
-        ids,
-        messages,
-        np.array([example.label == "spam" for example in examples], bool),
-        np.array([example.is_mail for example in examples], bool),
-    )
+    return Dataset(ids, messages, rows["is_spam"], rows["is_mail"])

@@ -1,17 +1,17 @@
 """Take labelled messages into the examples, or out of them. A lesson counts whole or not at all."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from mailfilter.config import Settings
+from mailfilter.cores import in_processes
 from mailfilter.examples import Database, batches, drops, features, labels, people, texts
 from mailfilter.examples.database import transaction
 from mailfilter.label import Label
 from mailfilter.message.canonical import canonical, identity
 from mailfilter.message.excerpt import START_LIMIT
-from mailfilter.message.parse import parse
 from mailfilter.progress import Progress, silently
 from mailfilter.training.guard import harm_of
 from mailfilter.training.tally import Tally
@@ -149,16 +149,15 @@ def _learn(db: Database, batch: int, place: int, lesson: Lesson) -> dict[int, _C
     tally, stalled = lesson.tally, _stalled_text(db, batch, lesson)
     certain: dict[int, Label] = {}
     changes: dict[int, _Change] = {}
-    for message in lesson.messages:
-        form = canonical(message.raw)
-        name = identity(form)
+    jobs = _with_new_forms(db, lesson.messages)
+    for (message, form, name), reading in in_processes(features.reading_of, jobs):
         if labels.is_forgotten_after(db, name, place):
             tally.counts.update(["skipped", "forgotten since"])
             continue
         stored = texts.find(db, name)
         if stored is None:
             example = texts.add(db, name, message.raw, message.label, message.is_mail)
-            features.cache(db, example, parse(form))
+            features.cache(db, example, reading or features.reading_of(form))
         else:
             example = stored.id
             if message.is_mail and not stored.is_mail:
@@ -166,7 +165,7 @@ def _learn(db: Database, batch: int, place: int, lesson: Lesson) -> dict[int, _C
             # Release 0.1.0 kept only the start of a large message.
             if len(message.raw) > START_LIMIT >= len(texts.text_of(db, example)):
                 texts.replace_text(db, example, message.raw)
-                features.cache(db, example, parse(form))
+                features.cache(db, example, features.reading_of(form))
         if message.certain:
             certain[example] = message.label
         label = certain.get(example, message.label)
@@ -182,6 +181,16 @@ def _learn(db: Database, batch: int, place: int, lesson: Lesson) -> dict[int, _C
             labels.retract(db, batch, [lesson.stalled_at])  # this is the whole of it
             stalled = None
     return changes
+
+
+def _with_new_forms(
+    db: Database, messages: Iterable[LabelledMessage]
+) -> Iterator[tuple[tuple[LabelledMessage, bytes, bytes], bytes | None]]:
+    """Each with its canonical form and identity; and that form again, unless it is stored."""
+    for message in messages:
+        form = canonical(message.raw)
+        name = identity(form)
+        yield (message, form, name), None if texts.find(db, name) else form
 
 
 def _stalled_text(db: Database, batch: int, lesson: Lesson) -> bytes | None:
