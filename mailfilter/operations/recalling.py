@@ -3,13 +3,15 @@
 import re
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 
 from mailfilter.config import Settings
 from mailfilter.errors import UserError
 from mailfilter.journal import copies, reading
-from mailfilter.journal.entry import Entry
+from mailfilter.journal.entry import ID, Entry
 from mailfilter.senders.rules import read_name
+from mailfilter.shared_database import Unusable
 from mailfilter.state import State
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
@@ -43,6 +45,14 @@ def search(settings: Settings, wanted: reading.Search) -> Iterator[Entry]:
 
 def entry(settings: Settings, entry_id: str) -> Entry:
     return reading.require(State(settings.state_dir), entry_id)
+
+
+def entries_among(settings: Settings, names: list[str]) -> dict[str, Entry]:
+    """For those that are ids of entries."""
+    with suppress(Unusable):
+        found = (reading.find(State(settings.state_dir), n) for n in names if ID.fullmatch(n))
+        return {each.id: each for each in found if each}
+    return {}
 
 
 def copy(settings: Settings, entry_id: str) -> Iterator[bytes]:
@@ -79,6 +89,8 @@ def story(entry: Entry) -> str:
     text = f"It {was} {_DONE[entry.action]} {because}"
     probability = f"{entry.probability or 0:.4f}"
     text += f" of {probability}." if entry.reason == "model" else f" (probability {probability})."
+    if (entry.reason, entry.action) == ("model", "accept"):
+        text = f"It {was} accepted, as its probability of spam, {probability}, is too low to flag."
     if entry.reason == "blocked" and entry.action == "flag":
         text += " A list's post, and mail that may not be rejected, is only flagged for that."
     if entry.forged:

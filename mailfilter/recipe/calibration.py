@@ -165,7 +165,7 @@ def _weigh(
     matrix: Matrix, groups: Iterable[tuple[list[Block], Vector]]
 ) -> tuple[Positions, Weighing]:
     """Each group of blocks with its own weights. The rows are in the order of their positions."""
-    features, rows = matrix.vocabulary.features, []
+    features, rows = matrix.vocabulary.features, list[Any]()
     for blocks, weights in groups:
         worth = weights * strengths(features)[:, None]  # as exact as the scorer's
         kind = np.where(weights[:, 0] != 0, kinds(features), _UNKNOWN).astype(np.uint8)

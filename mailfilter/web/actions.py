@@ -17,7 +17,7 @@ from mailfilter.web.sessions import Session
 from mailfilter.web.tasks import Result, Task, Work
 
 _PATIENCE_SECONDS = 0.1  # quick work is done before the screen comes back
-_MOST_CHOSEN = 200
+_MOST_CHOSEN, _MOST_UNDONE = 200, 50
 _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
 _KINDS: tuple[Kind, ...] = ("allow", "block")
 
@@ -28,7 +28,7 @@ def on_mail(request: Request) -> Response:
     verb, _, own = _value(request, "do").partition(" ")
     ids = [own] if own else list(dict.fromkeys(request.state.form.get("id", [])))[:_MOST_CHOSEN]
     if not ids:
-        return start(request, "", lambda _: Result([], ("select some mail first",)))
+        return _refuse(request, "select some mail first")
     entries = [recalling.entry(settings, each) for each in ids]
     if verb == "release":
         return start(request, "Releasing", partial(deeds.deliver, settings, entries, by))
@@ -61,18 +61,32 @@ def on_rules(request: Request) -> Response:
 
 def on_notice(request: Request) -> Response:
     session: Session = request.state.session
-    task = session.tasks.pop(_value(request, "undo") or _value(request, "dismiss"), None)
-    if not _value(request, "undo"):
+    wanted = _value(request, "undo")
+    session.tasks.pop(_value(request, "dismiss"), None)
+    if not wanted:
         return _back(request)
-    if not (undo := task and task.result and task.result.undo):
-        raise UserError("that can no longer be undone here; see Teaching and Rules")
-    return start(request, "Taking it back", undo, deeds.TEACHING_QUEUE)
+    deed = next((each for each in session.deeds[::-1] if wanted in (each.id, "last")), None)
+    if not deed:
+        return _refuse(request, "there is nothing more to undo here; see Teaching and Rules")
+    session.deeds.remove(deed)
+    session.tasks.pop(deed.id, None)
+    return _show(request, Task("Taking it back", partial(deeds.take_back, deed)))
 
 
 def start(request: Request, title: str, work: Work, queue: Executor | None = None) -> Response:
-    """Its notice takes the place of those that have been read."""
     session: Session = request.state.session
     task = Task(title, work, queue)
+    session.deeds = [*session.deeds[-_MOST_UNDONE:], task]
+    return _show(request, task)
+
+
+def _refuse(request: Request, cause: str) -> Response:
+    return _show(request, Task("", lambda _: Result([], (cause,))))
+
+
+def _show(request: Request, task: Task) -> Response:
+    """Its notice takes the place of those that have been read."""
+    session: Session = request.state.session
     session.tasks = {key: each for key, each in session.tasks.items() if not each.first_shown}
     session.tasks[task.id] = task
     task.wait(_PATIENCE_SECONDS)

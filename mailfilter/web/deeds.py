@@ -62,7 +62,7 @@ def undoing(settings: Settings, batches: list[int], what: str) -> Work:
 
 
 def deliver(settings: Settings, entries: list[Entry], by: str, task: Task) -> Result:
-    delivered, lines, failures = [], [], []
+    delivered, lines, failures, undo = [], [], [], None
     for done, entry in enumerate(entries):
         task.report("Delivering", done, len(entries))
         name = _named([entry])
@@ -83,9 +83,18 @@ def deliver(settings: Settings, entries: list[Entry], by: str, task: Task) -> Re
         try:
             taught = TEACHING_QUEUE.submit(teach, settings, delivered, "ham", by, task).result()
             lines, failures = lines + taught.lines[:1], failures + list(taught.failures)
+            undo = taught.undo
         except UserError as error:
             failures.append(f"nothing was learned: {error}")
-    return Result(lines, tuple(failures))
+    return Result(lines, tuple(failures), undo, undo_name="Undo teaching")
+
+
+def take_back(deed: Task, task: Task) -> Result:
+    """It may still be running."""
+    deed.wait(None)
+    if not (deed.result and deed.result.undo):
+        return Result([], ("the last action left nothing to take back",))
+    return TEACHING_QUEUE.submit(deed.result.undo, task).result()
 
 
 def _obstacle_to_release(entry: Entry) -> str | None:

@@ -4,11 +4,12 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
 from mailfilter.config import values
-from mailfilter.operations import reviewing, ruling
+from mailfilter.operations import recalling, reviewing, ruling
 from mailfilter.operations.appraising import Doubted
 from mailfilter.operations.status import latest_batches, status
 from mailfilter.web.rendering import page
 from mailfilter.web.site import Site
+from mailfilter.web.uploads import room_for_upload
 
 _BATCHES, _SUSPECTS, _RULES = 20, 20, 200
 _FEWEST_TO_MEASURE = 10  # ham
@@ -46,6 +47,8 @@ def teaching(request: Request) -> Response:
         "teaching.html",
         200,
         batches=batches[:_BATCHES],
+        entries=recalling.entries_among(site.settings, [batch.source for batch in batches]),
+        room=room_for_upload(site),
         older=batches[_BATCHES - 1].id if len(batches) > _BATCHES else None,
         suspects=suspects[:_SUSPECTS],
         has_more_suspects=len(suspects) > _SUSPECTS,

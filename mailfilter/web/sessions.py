@@ -17,6 +17,7 @@ class Session:
     started: float = field(default_factory=time.time)
     used: float = field(default_factory=time.time)
     tasks: dict[str, Task] = field(default_factory=dict)  # those that are still shown, by id
+    deeds: list[Task] = field(default_factory=list)  # the latest that are not undone, oldest first
 
     @property
     def has_ended(self) -> bool:

@@ -18,6 +18,7 @@ class Result(NamedTuple):
     failures: tuple[str, ...] = ()
     undo: Work | None = None
     receipt: str = ""
+    undo_name: str = "Undo"
 
 
 class Task:
@@ -36,7 +37,7 @@ class Task:
     def report(self, what: str, done: int, total: int | None) -> None:
         self.step, self.done, self.total = what, done, total or 0
 
-    def wait(self, seconds: float) -> None:
+    def wait(self, seconds: float | None) -> None:
         self._ended.wait(seconds)
 
     def note_shown(self) -> None:

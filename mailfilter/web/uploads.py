@@ -36,9 +36,9 @@ async def upload(request: Request) -> Response:
     label = next((each for each in LABELS if each == asked.get("label")), None)
     given = Input(Path(_file_name(asked.get("name", ""))), label)
     site.uploads.mkdir(0o700, parents=True, exist_ok=True)
-    room = min(site.settings.limits.unpacked_size, shutil.disk_usage(site.uploads).free - LEFT_FREE)
+    room = room_for_upload(site)
     if not size.isdecimal() or int(size) > room:
-        raise UserError(f"there is room for an upload of {max(room, 0) >> 20:,} MB at most")
+        raise UserError(f"there is room for an upload of {room >> 20:,} MB at most")
     folder = Path(tempfile.mkdtemp(dir=site.uploads))
     try:
         with (folder / given.path).open("wb") as file:
@@ -52,6 +52,11 @@ async def upload(request: Request) -> Response:
     by, force = request.state.session.person, "force" in asked
     work = partial(_learn, site.settings, folder, given, by, force)
     return await asyncio.to_thread(start, request, f"Learning {given.path}", work, TEACHING_QUEUE)
+
+
+def room_for_upload(site: Site) -> int:
+    free = shutil.disk_usage(site.state.root).free - LEFT_FREE
+    return max(min(site.settings.limits.unpacked_size, free), 0)
 
 
 def _file_name(given: str) -> str:

@@ -55,9 +55,16 @@ def test_every_action_works_on_the_page_of_the_demo(reader_of, demo):
     assert shares == sorted(shares)
     reader.click("Ham", reader.row("Your parcel is waiting"))
     reader.is_told("Learned “Your parcel is waiting” as ham")
-    expect(reader.row("Your parcel is waiting")).to_have_count(0)
+    expect(page.locator(".gone")).to_contain_text("Your parcel is waiting")
     reader.undo("Took back the teaching")
-    expect(reader.row("Your parcel is waiting")).to_have_count(1)
+    expect(page.locator(".gone")).to_have_count(0)
+    reader.row("Reset your password").locator(".what").focus()
+    for key in "su":  # before it is learned
+        page.keyboard.press(key)
+    reader.is_told("Took back the teaching of “Reset your password”")
+    reader.row("Reset your password").locator("input").press("Enter")
+    expect(page.locator("h1")).to_have_text("Reset your password")
+    assert "Taught as" not in page.inner_text(".story")
 
     # A selection, and the keys.
     reader.open("/mail")
@@ -103,6 +110,7 @@ def test_every_action_works_on_the_page_of_the_demo(reader_of, demo):
     reader.click("Learn as spam")
     expect(page.locator(".story")).to_contain_text("Taught as spam")
     expect(page.locator("#headers pre")).to_be_visible()
+    expect(page.locator("[name=whom]")).to_have_value("domain")
 
     # Rules.
     assert "@secure-login.example for" not in reader.open("/rules")
@@ -112,15 +120,16 @@ def test_every_action_works_on_the_page_of_the_demo(reader_of, demo):
     expect(reader.row("@pushy-sales.example")).to_contain_text("Block")
     reader.click("Remove", reader.row("@pushy-sales.example"))
     reader.is_told("Removed the rule"), reader.undo("Once more")
-    page.fill("[name=who]", "nonsense"), reader.click("Block")
+    page.fill("[name=who]", "nonsense"), page.keyboard.press("Enter"), reader.click("Block")
     reader.is_told("is no address or domain")
+    expect(page.locator("[name=who]")).to_have_value("nonsense")
 
     # Doubtful examples, and accuracy.
     reader.open("/teaching")
     link = page.locator("#doubtful li a").first.get_attribute("href")
     reader.click("It is spam", page.locator("#doubtful"))
     reader.is_told("now taught as spam")
-    expect(page.locator(f"[href='{link}']")).to_have_count(0)
+    expect(page.locator(f"li:not(.gone) [href='{link}']")).to_have_count(0)
     assert "Taught as spam" in reader.open(link)
     assert "Confusion matrix" in reader.open("/accuracy") and page.locator("svg").count() == 3
     page.fill("[name=threshold]", "0,99"), reader.click("Work it out")

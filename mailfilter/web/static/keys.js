@@ -20,6 +20,15 @@ document.addEventListener("change", (event) => {
   showSelection();
 });
 
+// Coming back from a message, go on from its row.
+document.addEventListener("click", (event) => {
+  if (event.target.closest(".what")) history.replaceState(event.target.closest("[data-id]").id, "");
+});
+addEventListener("pageshow", () => {
+  document.getElementById(history.state)?.querySelector(".what").focus({ preventScroll: true });
+  showSelection();
+});
+
 function move(row, step) {
   const rows = all("[data-id]");
   const next = rows[row ? rows.indexOf(row) + step : 0];
@@ -41,6 +50,8 @@ export function listenToKeys(send) {
       return;
     } else if (control) {
       control.matches("button") ? control.click() : control.focus();
+    } else if (event.key === "Enter" && event.target.matches(".pick input")) {
+      row.querySelector(".what").click();
     } else if (event.key === "x") {
       row?.querySelector(".pick input")?.click();
     } else if (verb && all(".pick :checked").length) {
@@ -49,7 +60,7 @@ export function listenToKeys(send) {
       const fields = new FormData(row.closest("form"));
       fields.set("do", `${verb} ${row.dataset.id}`);
       send(row.closest("form"), fields);
-      move(row, 1);
+      if (verb === "ham" || verb === "spam") move(row, 1); // a second `r` must not deliver the next
     } else {
       return;
     }

@@ -6,6 +6,7 @@ import { listenToUploads } from "./upload.js";
 const BY_ITSELF = { headers: { "X-By-Itself": "1" } }; // such a request keeps no session alive
 const all = (selector) => [...document.querySelectorAll(selector)];
 let timer;
+let sending = Promise.resolve();
 let latest = 0; // an answer that a later request has overtaken is dropped
 
 function say(text) {
@@ -14,49 +15,65 @@ function say(text) {
   document.querySelector("#notices").replaceChildren(notice);
 }
 
-function draw(html, keepsSelection) {
+// Rows stay where they are, so that no click lands on another. One that is gone is greyed out.
+function keepRows(page) {
+  const [old, fresh] = [document, page].map((each) => each.querySelector("[data-steady]"));
+  if (!old) return;
+  const rows = [...old.children].map((row) => page.getElementById(row.id) ?? row);
+  const mayGo = location.pathname !== "/mail" && location.pathname !== "/";
+  for (const row of rows) row.classList.toggle("gone", mayGo && old.contains(row));
+  if (fresh) fresh.replaceChildren(...rows);
+  else if (old.closest(".list")) page.querySelector("main").replaceWith(document.querySelector("main").cloneNode(true));
+}
+
+function draw(html, takesNewRows) {
   const page = new DOMParser().parseFromString(html, "text/html");
   const failure = page.querySelector("[data-failure]");
   if (failure) return say(failure.textContent);
   if (!page.querySelector("#notices")) return location.reload(); // logged out
 
-  const rows = all("[data-id]");
   const focused = document.activeElement;
   const row = focused.closest("[data-id]");
-  const chosen = keepsSelection ? all(".pick :checked").map((box) => box.value) : [];
-  // What a person has typed, opened or waited for stays.
-  const lasting = ["#upload", "#headers", "#search", ...(keepsSelection ? ["#new-rule"] : [])];
-  for (const selector of lasting) {
-    const [old, fresh] = [document, page].map((each) => each.querySelector(selector));
+  const chosen = all(".pick :checked").map((box) => box.value);
+  if (!takesNewRows) keepRows(page);
+  // What a person has typed, chosen, opened or waited for stays.
+  const isRuleMade = page.querySelector("form.notice:last-child:not(.bad)");
+  for (const id of ["upload", "headers", "search", "whom", "for", ...(isRuleMade ? [] : ["new-rule"])]) {
+    const [old, fresh] = [document, page].map((each) => each.getElementById(id));
     if (old && fresh) fresh.replaceWith(old);
   }
   document.querySelector("main").replaceWith(page.querySelector("main"));
   document.querySelector("#notices").replaceChildren(...page.querySelector("#notices").children);
 
   for (const box of all(".pick input")) box.checked = chosen.includes(box.value);
-  const now = all("[data-id]");
-  const next = row && (document.getElementById(row.id) ?? now[rows.indexOf(row)] ?? now.at(-1));
-  (next?.querySelector(".what") ?? focused).focus({ preventScroll: true });
+  (document.getElementById(row?.id)?.querySelector(".what") ?? focused).focus({ preventScroll: true });
   begin();
 }
 
-async function show(request, keepsSelection) {
+async function show(request, takesNewRows = false) {
   const number = ++latest;
   clearTimeout(timer);
   try {
     const html = await request;
-    if (number === latest) draw(html, keepsSelection);
+    if (number === latest) draw(html, takesNewRows);
   } catch {
     say("The filter does not answer. Load the page anew to see what was done.");
   }
 }
 
 const text = (response) => response.text();
-const refresh = () => show(fetch(location.href, BY_ITSELF).then(text), true);
+const refresh = (takesNewRows) => show(fetch(location.href, BY_ITSELF).then(text), takesNewRows);
 
+// One after another, since their order matters.
 function send(form, fields) {
   const options = { method: "POST", body: new URLSearchParams(fields) };
-  return show(fetch(form.getAttribute("action"), options).then(text), false);
+  const post = () => fetch(form.getAttribute("action"), options).then(text);
+  sending = sending.then(post, post);
+  if (!fields.get("do")?.includes(" ") && fields.has("id")) {
+    for (const box of all(".pick input")) box.checked = false;
+    showSelection();
+  }
+  show(sending);
 }
 
 async function followTasks() {
@@ -79,7 +96,7 @@ function begin() {
   showSelection();
   const seconds = document.querySelector("[data-refresh]")?.dataset.refresh;
   if (all("[data-task]").length) timer = setTimeout(followTasks, 100);
-  else if (seconds) timer = setTimeout(refresh, 1000 * seconds);
+  else if (seconds) timer = setTimeout(() => refresh(true), 1000 * seconds);
   for (const link of all("[data-follow]")) location.replace(link.href);
   for (const place of all("[data-load]")) {
     fetch(place.dataset.load, BY_ITSELF).then(async (answer) => {
@@ -101,5 +118,5 @@ document.addEventListener("submit", (event) => {
 
 if (matchMedia("(max-width: 820px)").matches) for (const each of all("[data-folds]")) each.open = false;
 listenToKeys(send);
-listenToUploads((request) => show(request, true));
+listenToUploads(show, say);
 begin();

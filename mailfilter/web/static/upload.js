@@ -17,11 +17,14 @@ function upload(form) {
   });
 }
 
-export function listenToUploads(show) {
+export function listenToUploads(show, say) {
   document.addEventListener("submit", async (event) => {
     const form = event.target;
     if (form.id !== "upload") return;
     event.preventDefault();
+    if (form.elements.file.files[0].size > form.dataset.room) {
+      return say(`There is room for an upload of ${Math.floor(form.dataset.room / 2 ** 20)} MB at most.`);
+    }
     const [bar, button] = ["progress", "button"].map((name) => form.querySelector(name));
     const answer = upload(form);
     [bar.hidden, button.disabled] = [false, true];
