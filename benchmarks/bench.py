@@ -45,11 +45,12 @@ class Bench:
         return site
 
     def write_store(self, folder, count):
-        """Distinct examples: the corpus again and again, with a tenth of the words made new."""
-        chance, paths = random.Random(count), sorted(self.corpus.glob("*/*/*"))
+        """Distinct examples: all corpora beside ours, again and again, with some words made new."""
+        chance, paths = random.Random(count), sorted(self.corpus.parent.glob("*/t*/*am/*"))
+        chance.shuffle(paths)
         folder.mkdir()
         for number in range(count):
-            path = paths[number * 7919 % len(paths)]
+            path = paths[number % len(paths)]
             header, gap, body = path.read_bytes().partition(b"\n\n")
             words = body.split(b" ")
             for at in chance.sample(range(len(words)), len(words) // 10):

@@ -15,7 +15,7 @@ from tests.support.wire import send
 ENTRIES, DAYS = 1_000_000, 29
 
 
-def _fill(state):
+def fill_journal(state):
     """A thousand recipients, of whom the first gets a tenth of the mail."""
     chance, writer, start = random.Random(0), Writer(state), time.time() - DAYS * 86400
 
@@ -48,7 +48,7 @@ def _fill(state):
 def journal(bench):
     site = bench.site(thresholds={"reject": 0.999})
     state = State(site.state)
-    _fill(state)
+    fill_journal(state)
     print(f"{ENTRIES:,} entries take {(state.journal / 'journal.db').stat().st_size >> 20} MB")
     for search in (
         ["--to", "user0@example.net"],

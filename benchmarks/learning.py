@@ -5,11 +5,17 @@ import shutil
 import statistics
 import subprocess
 import tempfile
+import time
 
-from benchmarks.bench import latencies, p99, seconds, timed_command
-from mailfilter.state import shipped
-from tests.support import wait_for
-from tests.support.mail import HAM, SPAM, as_mbox
+from benchmarks import page
+from benchmarks.bench import cpu, latencies, p99, seconds, timed_command
+from benchmarks.journal import fill_journal
+from mailfilter.drop.watcher import SETTLE_SECONDS
+from mailfilter.pipe.asking import ask_daemon
+from mailfilter.state import State, shipped
+from tests.support import HOST, free_port, wait_for
+from tests.support.mail import HAM, as_mbox, made_up
+from tests.support.wire import crlf
 
 
 def _store(bench, count):
@@ -38,41 +44,63 @@ def _commands(site):
     shutil.rmtree(site.folder)
 
 
-def _correct(site):
-    """Drop one message; return a test of whether its model is live."""
-    before = (site.state / "models/current").read_text()
-    site.write("spam.eml", SPAM)
-    site.write("state/drop/spam/spam.eml", SPAM)
-    return lambda: (
-        (now := (site.state / "models/current").read_text()) != before
-        and f"model_live model={now.strip()}" in site.log
+def _until_live(site, raw, name):
+    """Seconds from the end of the drop folder's wait until a worker judges it as taught."""
+    site.write(f"state/drop/spam/{name}.eml", raw)
+    started = time.perf_counter()
+    state, message = State(site.state), crlf(raw)
+    wait_for(lambda: "reason=correction" in ask_daemon(state, message, None).fields)
+    return time.perf_counter() - started - SETTLE_SECONDS
+
+
+def _correct(site, count=3):
+    before, waits = cpu(site.process.pid), []
+    for number in range(count):
+        waits.append(_until_live(site, made_up("ham", number), number))
+        site.receipt(f"{number}.eml"), time.sleep(1)
+    spent = (cpu(site.process.pid) - before) / count
+    print(
+        f"  a correction is live after {statistics.median(waits):.2f} s, {max(waits):.2f} at "
+        f"worst, for {spent:.1f} s of CPU"
     )
+    site.write("spam.eml", made_up("ham", 0))
 
 
 def small_store(bench):
     site = _store(bench, 1000).start()
-    print(f"  a correction is live after {seconds(lambda: wait_for(_correct(site))):.1f} s")
-    _commands(site)
+    _correct(site), _commands(site)
 
 
 def medium_store(bench):
     site = _store(bench, 10_000).start()
-    print(f"  a correction is live after {seconds(lambda: wait_for(_correct(site))):.1f} s")
-    _commands(site)
+    _correct(site), _commands(site)
 
 
 def large_store(bench):
-    site = _store(bench, 100_000).start()
-    calm = latencies(site.port, bench.mail, lambda count: count < 4000)
-    busy, is_live = [], _correct(site)
-    elapsed = seconds(
-        lambda: busy.extend(latencies(site.port, bench.mail, lambda n: n % 50 or not is_live()))
-    )
+    site = _store(bench, 100_000)
+    fill_journal(State(site.state))
+    site.start(web=f"{HOST}:{free_port()}", journal={"copies": "all"})
+    calm = latencies(site.port, bench.mail, lambda count: count < 2000)
+    page.screens(site)
+    _correct(site, 9)
+    wait_for(lambda: site.status()["daemon"]["training"], 600)
+    during = _until_live(site, made_up("ham", 99), "late")
+    busy = latencies(site.port, bench.mail, lambda count: count < 2000)
     print(
-        f"  a correction is live after {elapsed:.0f} s under load; 99th percentile "
+        f"  during the rebuild, a correction is live after {during:.2f} s; 99th percentile "
         f"{p99(calm):.1f} ms before, {p99(busy):.1f} ms meanwhile"
     )
+    site.stop()
     _commands(site)
+
+
+def huge_store(bench):
+    site = _store(bench, 300_000)
+    one = site.write("one.eml", HAM)
+    print("  a rebuild: {} s, {} MB".format(*timed_command(site, "learn", "--ham", one)))
+    _correct(site.start())
+    site.stop()
+    shutil.rmtree(site.folder)
 
 
 def mailboxes(bench):

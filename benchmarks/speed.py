@@ -1,7 +1,8 @@
 """All speed and memory figures but the peers': python -m benchmarks.speed CORPUS [PART]...
 
-A CORPUS is a folder {train,test}/{ham,spam}/ with one message a file. It needs root, Debian's
-postfix, dovecot-imapd, procmail and time, 5 GB of scratch space and about 25 minutes.
+A CORPUS is a folder {train,test}/{ham,spam}/ with one message a file; stores are made of all such
+folders beside it. It needs root, Debian's
+postfix, dovecot-imapd, procmail and time, 15 GB of scratch space and about 25 minutes.
 """
 
 import argparse
@@ -31,6 +32,7 @@ PARTS = {
         learning.small_store,
         learning.medium_store,
         learning.large_store,
+        learning.huge_store,
     )
 }
 

@@ -12,6 +12,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from mailfilter.errors import UserError
+from mailfilter.memory import keep_one_heap
 from mailfilter.processes import python_module
 
 Item = TypeVar("Item")
@@ -28,6 +29,7 @@ def in_threads(function: Callable[[Item], Value], items: Iterable[Item]) -> Iter
     if count == 1:
         yield from map(function, items)
         return
+    keep_one_heap()
     waiting: deque[Future[Value]] = deque()
     with ThreadPoolExecutor(count) as pool:
         for item in items:

@@ -15,7 +15,7 @@ from mailfilter.config import Settings
 from mailfilter.intake.spool import Spool
 from mailfilter.log import fault, log
 from mailfilter.policy import Decision, Envelope, thresholds
-from mailfilter.policy.standing import Case, Cases, Proof, Standing
+from mailfilter.policy.standing import STRANGER, Case, Cases, Proof, Standing
 from mailfilter.screening import Screened
 from mailfilter.senders import LOOK_UP_SECONDS, facts
 from mailfilter.senders.acquaintance import Acquaintance, keys_wanted
@@ -48,6 +48,8 @@ class Vetting:
         if screened.decision.fault:
             return screened.decision
         standings = await self._standings(screened, envelope, settings)
+        if all(standing == STRANGER for standing in standings.values()):  # as most mail is
+            return screened.decision
         each = dict.fromkeys(Case(screened.by_recipient[to], standings[to]) for to in standings)
         # A list would take a rejection for a dead address, and end the subscription.
         may_block = not screened.heading.is_list_post and not thresholds.ban(envelope, settings)

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from mailfilter.errors import UserError
 from mailfilter.journal.entry import Entry, number_at
-from mailfilter.message.excerpt import Excerpt
 from mailfilter.shared_database import Connection
 from mailfilter.state import State
 
@@ -60,14 +59,6 @@ def pieces_of(path: Path) -> Iterator[bytes]:
     with path.open("rb") as file:
         while piece := file.read(_PIECE):
             yield piece
-
-
-def excerpt(state: State, entry: Entry) -> bytes:
-    """All that reading the message needs."""
-    taken = Excerpt()
-    for piece in pieces_of(require(state, entry)):
-        taken.add(piece)
-    return taken.finish()
 
 
 def overwrite(state: State, entry_id: str) -> None:

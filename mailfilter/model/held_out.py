@@ -39,10 +39,10 @@ class Rates(NamedTuple):
 
 def pack(examples: Iterable[HeldOut]) -> bytes:
     """The content of held_out.bin: a record for each example, in the order of their identities."""
-    return b"".join(
-        _RECORD.pack(log_odds, is_spam, _ACTIONS.index(at_most), *how)
-        for log_odds, is_spam, at_most, *how in examples
-    )
+    packed = bytearray()
+    for log_odds, is_spam, at_most, *how in examples:
+        packed += _RECORD.pack(log_odds, is_spam, _ACTIONS.index(at_most), *how)
+    return bytes(packed)
 
 
 def unpack(packed: bytes) -> list[HeldOut]:

@@ -59,10 +59,6 @@ def copy(settings: Settings, entry_id: str) -> Iterator[bytes]:
     return copies.pieces_of(copies.require(State(settings.state_dir), entry(settings, entry_id)))
 
 
-def excerpt(settings: Settings, found: Entry) -> bytes:
-    return copies.excerpt(State(settings.state_dir), found)
-
-
 def read_party(text: str) -> str:
     """An address or a domain to search by. A search does no harm, so a domain needs no @."""
     return read_name(text if "@" in text or "." not in text else f"@{text}")

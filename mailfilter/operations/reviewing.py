@@ -13,6 +13,7 @@ from mailfilter.journal import reading
 from mailfilter.journal.entry import Entry
 from mailfilter.label import Label
 from mailfilter.state import State
+from mailfilter.training.sources import excerpt_of_copy
 
 _QUEUE_AMONG, _QUEUE_CANDIDATES = 20_000, 1000  # the newest copies, and the least certain of them
 _SEARCH_SECONDS = 0.15
@@ -68,6 +69,11 @@ def days(settings: Settings, count: int) -> list[Day]:
 
 def start_of(day: date) -> float:
     return datetime.combine(day, time()).timestamp()
+
+
+def message_of(settings: Settings, entry: Entry) -> bytes:
+    """All of its copy that reading needs."""
+    return excerpt_of_copy(State(settings.state_dir), entry)
 
 
 def example(settings: Settings, identity: bytes) -> Example:

@@ -40,6 +40,9 @@ class Standing:
     unchecked: bool = False  # some of that could not be looked up
 
 
+STRANGER = Standing()
+
+
 class Case(NamedTuple):
     """A message, for one recipient."""
 
@@ -58,8 +61,6 @@ class Cases:
 
     def proof_that_matters(self) -> tuple[bool, bool]:
         """Whether that of the author, and that of the envelope sender, could change the action."""
-        if all(case.standing == _STRANGER for case in self.each):
-            return False, False
         authors, envelopes = get_args(AuthorProof), get_args(SpfResult)
         action = {pair: self.decide(Proof(*pair)).action for pair in product(authors, envelopes)}
         return (
@@ -83,9 +84,6 @@ class Cases:
         if perhaps_allowed or standing.unchecked:  # a failure of ours rejects nothing
             return _at_most_flagged(decision, "unchecked")
         return decision
-
-
-_STRANGER = Standing()
 
 
 def _by_acquaintance(by_model: Decision, standing: Standing, author: AuthorProof) -> Decision:

@@ -17,6 +17,7 @@ from sklearn.base import clone
 from sklearn.naive_bayes import MultinomialNB
 
 from mailfilter.cores import in_threads
+from mailfilter.memory import give_back_freed_memory
 from mailfilter.model.ramp import Ramp, value_at
 from mailfilter.recipe.block import Block, Vector
 from mailfilter.recipe.contradiction import relative, trust
@@ -110,6 +111,7 @@ class BoostedNB(MultinomialNB):  # type: ignore[misc]
             if ignored is not None:
                 trusted[ignored] = 0
             emphasis = emphasis * (1 + boost * hardness)
+        give_back_freed_memory()  # of many small arrays, before a few large ones
         self._count_examples(matrix, balance.weights(emphasis * trusted), balance.prior)
         return replace(self.transform(matrix), own_margins=margins, counted=trusted >= 0.5)
 

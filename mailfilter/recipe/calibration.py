@@ -1,7 +1,6 @@
 """The last step: margins to probabilities, by what they meant for examples that were held out."""
 
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +9,7 @@ from scipy.special import expit, log_expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from mailfilter.cores import in_threads
-from mailfilter.message.hashing import STRENGTHS, kinds, strengths
+from mailfilter.message.hashing import STRENGTHS, Features, kinds, strengths
 from mailfilter.message.parse import parse_header
 from mailfilter.model import corrections
 from mailfilter.model.census import known_share, known_share_of_letters, unit_scale
@@ -165,27 +164,30 @@ def _weigh(
     matrix: Matrix, groups: Iterable[tuple[list[Block], Vector]]
 ) -> tuple[Positions, Weighing]:
     """Each group of blocks with its own weights. The rows are in the order of their positions."""
-    features, rows = matrix.vocabulary.features, list[Any]()
-    for blocks, weights in groups:
-        worth = weights * strengths(features)[:, None]  # as exact as the scorer's
-        kind = np.where(weights[:, 0] != 0, kinds(features), _UNKNOWN).astype(np.uint8)
-        rows += in_threads(partial(_weigh_block, worth, kind), blocks)
+    features = matrix.vocabulary.features
+    rows = [row for blocks, weights in groups for row in _weigh_blocks(blocks, features, weights)]
     positions, *columns = (np.concatenate(column) for column in zip(*rows, strict=True))
     order = np.argsort(positions)
     return positions[order], Weighing(*(column[order] for column in columns))
 
 
-def _weigh_block(worth: NDArray[np.float64], kind: NDArray[np.uint8], block: Block) -> Any:
-    present = block.present
-    sums = (present @ worth).T * unit_scale(block.census)
-    by_row = np.split(kind[present.indices], present.indptr[1:-1])
-    known = np.array([np.bincount(row, minlength=_UNKNOWN)[:_UNKNOWN] for row in by_row], np.int32)
-    return block.positions, *sums, block.census, known
+def _weigh_blocks(blocks: list[Block], features: Features, weights: Vector) -> list[Any]:
+    worth = weights * strengths(features)[:, None]  # as exact as the scorer's
+    kind = np.where(weights[:, 0] != 0, kinds(features), _UNKNOWN).astype(np.uint8)
+
+    def weigh(block: Block) -> Any:
+        present = block.present
+        sums = (present @ worth).T * unit_scale(block.census)
+        by_row = np.split(kind[present.indices], present.indptr[1:-1])
+        known = [np.bincount(row, minlength=_UNKNOWN)[:_UNKNOWN] for row in by_row]
+        return block.positions, *sums, block.census, np.array(known, np.int32)
+
+    return list(in_threads(weigh, blocks))
 
 
-def _scores(weighing: Weighing, calibration: Calibration) -> list[Score]:
+def _scores(weighing: Weighing, calibration: Calibration) -> Iterator[Score]:
     log_odds, doubts = weighing.log_odds_and_doubt(calibration)
-    return list(map(Score, log_odds.tolist(), map(most_allowed, doubts.tolist())))
+    return map(Score, map(float, log_odds), map(most_allowed, doubts))
 
 
 def _corrections(messages: Messages, positions: Positions, is_spam: Flags) -> corrections.Records:

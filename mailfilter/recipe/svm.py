@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
+from mailfilter.memory import give_back_freed_memory
 from mailfilter.message.hashing import keep_one_sided
 from mailfilter.recipe.block import Vector
 from mailfilter.recipe.weighed import Weighed
@@ -51,6 +52,7 @@ class BlendedSVM(BaseEstimator):  # type: ignore[misc]
         )
         self.bayes_factor_ = (1 - share) / _gap(X, X.weights)
         svm = self._svm_weights(X) if share else np.zeros_like(X.weights)
+        give_back_freed_memory()  # of liblinear's copy of the cells
         self.columns_ = np.flatnonzero(svm).astype(np.int32)
         self.coef_ = svm[self.columns_] * (share / _gap(X, svm) if share else 0)
         return self

@@ -20,7 +20,8 @@ class Decoder:
 
     def feed(self, chunk: bytes) -> bytes:
         data = self._held + chunk
-        leading_dots = _before_dots(data).count(b"\n")
+        before, after = _around(b"\n", data)
+        leading_dots = after.count(b".")
         end = data.find(_END) if leading_dots else -1
         if end >= 0:
             data, self.rest = data[: end + 2], data[end + len(_END) :]
@@ -28,7 +29,7 @@ class Decoder:
             undecided = _START_OF_END.search(data, max(len(data) - 4, 0))
             cut = undecided.start() if undecided else len(data)
             data, self._held = data[:cut], data[cut:]
-        has_bare_lf = _has_bare_lf(data)
+        has_bare_lf = bool(before.strip(b"\r"))
         final_dots = 1 if end >= 0 else 0
         if leading_dots > final_dots:
             data = _STUFFED_AFTER_LF.sub(b"\n.", data) if has_bare_lf else data
@@ -40,17 +41,13 @@ class Decoder:
         return data
 
 
-def _before_dots(data: bytes) -> bytes:
-    """The byte before each dot. One quick pass spares most mail several slow ones."""
+def _around(byte: bytes, data: bytes) -> tuple[bytes, bytes]:
+    """The neighbours of each such byte; at either end, itself. It spares most mail slow passes."""
     array = np.frombuffer(data, np.uint8)
-    return array.take(np.flatnonzero(array[1:] == ord("."))).tobytes()
-
-
-def _has_bare_lf(data: bytes) -> bool:
-    array = np.frombuffer(data, np.uint8)
-    return data.startswith(b"\n") or bool(
-        ((array[1:] == ord("\n")) & (array[:-1] != ord("\r"))).any()
-    )
+    (places,) = (array == ord(byte)).nonzero()
+    return array.take(places - 1, mode="clip").tobytes(), array.take(
+        places + 1, mode="clip"
+    ).tobytes()
 
 
 class Encoder:
@@ -61,7 +58,7 @@ class Encoder:
 
     def feed(self, data: bytes, last: bool) -> bytes:
         data = self._held + data
-        before_dots = _before_dots(data)
+        before_dots, _ = _around(b".", data)
         if b"\r" in before_dots:  # an MTA that takes a bare CR for a line end could see the end
             for lone_dot in (b"\r.\r", b"\r.\r", b"\r.\n"):  # twice, as they can overlap
                 data = data.replace(lone_dot, b"\r\n" + lone_dot[1:])

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from mailfilter.recipe.messages import Shelved, keep_in_memory
 
-_IN_MEMORY = 24 * 2**20  # bytes; more spares the disk for larger stores, and raises the peak
+_IN_MEMORY = 16 * 2**20  # bytes; more spares the disk for larger stores, and raises the peak
 
 
 class Shelf:

@@ -5,7 +5,9 @@ from pathlib import Path
 
 from mailfilter.config import Settings
 from mailfilter.journal import copies, reading
+from mailfilter.journal.entry import Entry
 from mailfilter.mailboxes import Found, Item, read_path, require_paths
+from mailfilter.message.excerpt import Excerpt
 from mailfilter.state import State
 
 
@@ -25,6 +27,13 @@ def read_source(
     """A copy is one message, even if its sender has made it look like a mailbox."""
     state = State(settings.state_dir)
     if entry := reading.entry_named(state, path):
-        yield Found(str(path), copies.excerpt(state, entry))
+        yield Found(str(path), excerpt_of_copy(state, entry))
     else:
         yield from read_path(path, settings.limits.unpacked_size, follow_links, labelled)
+
+
+def excerpt_of_copy(state: State, entry: Entry) -> bytes:
+    excerpt = Excerpt()
+    for piece in copies.pieces_of(copies.require(state, entry)):
+        excerpt.add(piece)
+    return excerpt.finish()

@@ -98,14 +98,14 @@ def message(request: Request) -> Response:
     settings: Settings = request.state.site.settings
     entry = recalling.entry(settings, request.path_params["id"])
     (row,) = reviewing.with_labels(settings, [entry])
-    raw = recalling.excerpt(settings, entry) if entry.copy_size is not None else None
+    raw = reviewing.message_of(settings, entry) if entry.copy_size is not None else None
     return page(request, "message.html", row=row, **_reading(settings, raw))
 
 
 def similar(request: Request) -> Response:
     """Apart from its message, since it reads all examples."""
     settings: Settings = request.state.site.settings
-    raw = recalling.excerpt(settings, recalling.entry(settings, request.path_params["id"]))
+    raw = reviewing.message_of(settings, recalling.entry(settings, request.path_params["id"]))
     return page(request, "similar.html", examples=most_like(settings, raw))
 
 
