@@ -45,21 +45,25 @@ class Bench:
         return site
 
     def write_store(self, folder, count):
-        """Distinct examples: all corpora beside ours, again and again, with some words made new."""
-        chance, paths = random.Random(count), sorted(self.corpus.parent.glob("*/t*/*am/*"))
-        chance.shuffle(paths)
+        """From all corpora beside ours."""
         folder.mkdir()
-        for number in range(count):
-            path = paths[number % len(paths)]
-            header, gap, body = path.read_bytes().partition(b"\n\n")
-            words = body.split(b" ")
-            for at in chance.sample(range(len(words)), len(words) // 10):
-                words[at] = b"%x" % chance.randrange(200_000) if words[at].isalpha() else words[at]
-            with (folder / f"{path.parent.name}.mbox").open("ab") as file:
-                file.write(
-                    as_mbox([b"Cc: %d@example.org\n" % number + header + gap + b" ".join(words)])
-                )
+        for label, raw in varied(sorted(self.corpus.parent.glob("*/t*/*am/*")), count):
+            with (folder / f"{label}.mbox").open("ab") as file:
+                file.write(as_mbox([raw]))
         return folder
+
+
+def varied(paths, count):
+    """Distinct examples: those messages again and again, with a tenth of the words made new."""
+    chance = random.Random(count)
+    chance.shuffle(paths)
+    for number in range(count):
+        path = paths[number % len(paths)]
+        header, gap, body = path.read_bytes().partition(b"\n\n")
+        words = body.split(b" ")
+        for at in chance.sample(range(len(words)), len(words) // 10):
+            words[at] = b"%x" % chance.randrange(200_000) if words[at].isalpha() else words[at]
+        yield path.parent.name, b"Cc: %d@example.org\n" % number + header + gap + b" ".join(words)
 
 
 def cpu(pid):

@@ -1,6 +1,7 @@
 """Measure mailfilter and its peers in one run, on one core.
 
     python -m benchmarks.side_by_side speed CORPUS...      CPU and memory, as a median of runs
+    python -m benchmarks.side_by_side learning CORPUS...   CPU to learn 10,000 messages
     python -m benchmarks.side_by_side accuracy CORPUS...   the peers' 1-AUC %, for accuracy.json
 
 It needs root and Debian's rspamd, redis-server, postfix, spampd, spamd and bogofilter.
@@ -12,13 +13,16 @@ import os
 import random
 import statistics
 import sys
+import tempfile
 from pathlib import Path
 
 from sklearn.metrics import roc_auc_score
 
+from benchmarks.bench import varied
 from benchmarks.peers.bogofilter import Bogofilter
 from benchmarks.peers.harness import HOST, LABELS, SINK_PORT, SMTP_PORT, Peer
 from benchmarks.peers.measuring import isolate, measure_smtp, measured
+from benchmarks.peers.postfix import BehindPostfix
 from benchmarks.peers.rspamd import Rspamd, RspamdBayes
 from benchmarks.peers.spamassassin import SpamAssassin, SpamAssassinBayes
 
@@ -28,11 +32,15 @@ NOT_THE_FILTER = ("master", "postfix", "smtp-sink")
 class Mailfilter(Peer):
     """One worker, and rejection off so that every message makes the whole trip."""
 
+    milter_socket, proxy_port = None, SMTP_PORT
+
     def _start(self):
         settings = (
-            f"listen: {HOST}:{SMTP_PORT}\nupstream: {HOST}:{SINK_PORT}\n"
+            f"listen: {HOST}:{self.proxy_port}\nupstream: {HOST}:{SINK_PORT}\n"
             "state_dir: state\nworkers: 1\nthresholds: {reject: null}"
         )
+        if self.milter_socket:
+            settings += f"\nmilter: unix:{self.milter_socket}"
         self.command = (
             sys.executable,
             "-m",
@@ -53,6 +61,16 @@ class Mailfilter(Peer):
 
     def start_smtp(self):
         self.spawn("mailfilter", SMTP_PORT, *self.command, "serve")
+
+
+class MailfilterMilter(BehindPostfix, Mailfilter):
+    """In the place that rspamd has."""
+
+    milter_socket, proxy_port = "milter.sock", SMTP_PORT + 7
+
+    def start_smtp(self):
+        self.spawn("mailfilter", self.proxy_port, *self.command, "serve")
+        super().start_smtp()
 
 
 def entries(corpus, part):
@@ -84,6 +102,7 @@ def cost(peer, corpus, messages):
 def speed(corpus, options):
     peers = {
         "mailfilter": (Mailfilter, 1000),
+        "milter": (MailfilterMilter, 1000),
         "rspamd": (lambda: Rspamd(learn_all=True), 1000),
         "spampd": (SpamAssassin, 200),
     }
@@ -92,6 +111,26 @@ def speed(corpus, options):
         runs = [cost(make(), corpus, messages) for _ in range(options.runs)]
         medians = {key: round(statistics.median(run[key] for run in runs), 2) for key in runs[0]}
         print(corpus.name, name, json.dumps(medians), flush=True)
+
+
+def learning(corpus, options):
+    """The corpus's own mail, with some words made new."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "train")
+        for number, (label, raw) in enumerate(varied(sorted(corpus.glob("*/*/*")), 10_000)):
+            (folder / label).mkdir(parents=True, exist_ok=True)
+            (folder / label / f"{number}.eml").write_bytes(raw)
+        Path(scratch).chmod(0o755)
+        for name, make in {
+            "mailfilter": Mailfilter,
+            "rspamd": lambda: Rspamd(learn_all=True),
+        }.items():
+            runs = []
+            for _ in range(options.runs):
+                with make() as peer, measured(peer, 10_000) as result:
+                    peer.train_mixed(entries(Path(scratch), "train"))
+                runs.append(result["cpu_s"])
+            print(corpus.name, name, f"{statistics.median(runs)} s of CPU", flush=True)
 
 
 def accuracy(corpus, options):
@@ -114,7 +153,7 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("what", choices=("speed", "accuracy"))
+    parser.add_argument("what", choices=("speed", "learning", "accuracy"))
     parser.add_argument(
         "corpora", type=lambda text: Path(text).resolve(), nargs="+", metavar="CORPUS"
     )
@@ -125,7 +164,7 @@ def main():
     os.umask(0o022)
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     for corpus in options.corpora:
-        {"speed": speed, "accuracy": accuracy}[options.what](corpus, options)
+        {"speed": speed, "learning": learning, "accuracy": accuracy}[options.what](corpus, options)
 
 
 if __name__ == "__main__":

@@ -2,10 +2,8 @@
 
 import http.client
 import json
-import os
 import re
 import shutil
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,19 +12,17 @@ from benchmarks.peers.harness import (
     GROUP,
     HOST,
     MIN_LEARNED,
-    SINK_PORT,
-    SMTP_PORT,
     TIMEOUT,
     USER,
     Label,
-    Peer,
     Scores,
     read_message,
     stop,
 )
+from benchmarks.peers.postfix import BehindPostfix
 
 
-class Rspamd(Peer):
+class Rspamd(BehindPostfix):
     """rspamd's stock rules without the network tests, and Bayes in a private Redis."""
 
     thresholds = {
@@ -153,51 +149,6 @@ class Rspamd(Peer):
             if name in symbols:  # the percentage is the distance from 0.5, scaled to 0-100
                 scores["bayes"] = 0.5 + sign * float(symbols[name]["options"][0].rstrip("%")) / 200
         return scores
-
-    def start_smtp(self) -> None:
-        """Start a private Postfix that uses rspamd as its milter."""
-        (self.dir / "queue").mkdir()
-        settings = {
-            "compatibility_level": "3.6",
-            "queue_directory": self.dir / "queue",
-            "data_directory": self.dir / "postfix-data",
-            "maillog_file": self.dir / "postfix.log",
-            "maillog_file_prefixes": self.dir,
-            "myhostname": "mx.example.net",
-            "mydestination": "",
-            "alias_maps": "",
-            "mynetworks": "127.0.0.0/8",
-            "inet_protocols": "ipv4",
-            "relayhost": f"[{HOST}]:{SINK_PORT}",
-            "smtp_dns_support_level": "disabled",
-            "smtpd_peername_lookup": "no",
-            "smtpd_milters": f"unix:{self.dir}/state/milter.sock",
-            "in_flow_delay": "0",
-        }
-        services = f"""\
-            {HOST}:{SMTP_PORT} inet n - n - - smtpd
-            cleanup unix n - n - 0 cleanup
-            qmgr unix n - n 300 1 qmgr
-            rewrite unix - - n - - trivial-rewrite
-            bounce unix - - n - 0 bounce
-            defer unix - - n - 0 bounce
-            trace unix - - n - 0 bounce
-            proxymap unix - - n - - proxymap
-            smtp unix - - n - - smtp
-            anvil unix - - n - 1 anvil
-            scache unix - - n - 1 scache
-            postlog unix-dgram n - n - 1 postlogd"""
-        self._write("postfix/master.cf", re.sub(r"(?m)^ +", "", services))
-        self._write("postfix/main.cf", "\n".join(f"{k} = {v}" for k, v in settings.items()))
-        config = self.dir / "postfix"
-        for path in config.iterdir():
-            os.utime(path, (0, time.time() - 60))  # Postfix sleeps on a freshly written main.cf
-        self._run("postfix", "-c", config, "check")  # creates the queue
-        self.spawn("master", SMTP_PORT, "/usr/lib/postfix/sbin/master", "-c", config, "-d")
-
-    def wait_relayed(self) -> None:
-        queues = [self.dir / "queue" / name for name in ("incoming", "active", "deferred")]
-        self._wait(lambda: not any(any(q.iterdir()) for q in queues), "Postfix's queue to drain")
 
 
 class RspamdBayes(Rspamd):
