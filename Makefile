@@ -8,7 +8,7 @@ demo: .venv/product
 	@$(BIN)/mailfilter demo
 
 test: .venv/tools
-	$(BIN)/pytest -n 4
+	$(BIN)/pytest -n 4 --dist worksteal -m 'not slow'
 
 lint: .venv/tools
 	$(BIN)/ruff check .

@@ -1,6 +1,5 @@
 """Installed outside the checkout. These fetch the dependencies, so they need a package index."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -14,7 +13,7 @@ from tests.support.wire import send
 CLONE = Path(__file__).parents[1]
 
 
-@pytest.mark.skipif(not os.environ.get("CI"), reason="slow; set CI=true")
+@pytest.mark.slow
 def test_demo_and_serve_work_from_a_wheel_and_from_a_git_url(tmp_path, site, recorder):
     def pip(*words):
         subprocess.run([tmp_path / "venv/bin/pip", "-q", *words], check=True, cwd=tmp_path)
@@ -29,6 +28,7 @@ def test_demo_and_serve_work_from_a_wheel_and_from_a_git_url(tmp_path, site, rec
             [program, "demo"], cwd=tmp_path, capture_output=True, text=True, check=True
         )
         assert "flagged" in tour.stdout and "REJECTED" in tour.stdout and "log odds" in tour.stdout
+        assert list(tmp_path.glob("venv/lib/*/site-packages/mailfilter/web/templates/base.html"))
         assert "smtpd_proxy_filter" in site.run("init", "--print").stdout
         assert send(site.start(upstream=recorder.port).port, HAM).startswith("250")
         site.stop()

@@ -26,6 +26,7 @@ def examine(settings_file: Path | None) -> Iterator[Finding]:
         files.journal,
         files.certificate,
         files.daemon,
+        files.page,
         accounts.logins,
     ]
     if not accounts.are_all_there_is(settings, settings_file):

@@ -14,6 +14,7 @@ from mailfilter.doctor.finding import Finding
 from mailfilter.errors import UserError
 from mailfilter.journal import health
 from mailfilter.model import store
+from mailfilter.mta.placements import loopback
 from mailfilter.policy import danger, held_back
 from mailfilter.processes import may
 from mailfilter.senders import rules
@@ -155,6 +156,12 @@ def daemon(settings: Settings) -> Iterator[Finding]:
         )
     else:
         yield Finding("ok", "daemon", f"running on {report['listen'] or 'its accounts'}")
+
+
+def page(settings: Settings) -> Iterator[Finding]:
+    if settings.web and not loopback(settings.web):
+        text = f"it is served without TLS on {settings.web}; use 127.0.0.1, and SSH or a proxy"
+        yield Finding("note", "review page", text)
 
 
 def certificate(settings: Settings) -> Iterator[Finding]:

@@ -11,6 +11,7 @@ from tests.support.mail import as_mbox
 from tests.support.wire import Client, crlf
 
 
+@pytest.mark.slow
 def test_the_spamassassin_corpus(site, postfix, corpus):
     folder, mta = corpus("spamassassin"), postfix(local_header_rewrite_clients="")
     site.start(upstream=mta.port, milter=f"{HOST}:{(milter := free_port())}")
