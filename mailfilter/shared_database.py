@@ -72,7 +72,7 @@ class SharedDatabase:
         on_disk = create or exists
         self._inode = self.path.stat().st_ino if on_disk else None
         name = self.path if on_disk else ":memory:"
-        db = self._db = sqlite3.connect(name, self.patience, isolation_level=None)
+        db = self._db = sqlite3.connect(name, timeout=self.patience, isolation_level=None)
         db.execute(f"PRAGMA cache_size = -{_CACHE_KILOBYTES}")
         db.execute("PRAGMA secure_delete = ON")
         if _version(db) > len(self.schema):

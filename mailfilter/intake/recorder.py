@@ -152,8 +152,11 @@ class Recorder:
         facts, rules = _taken(self._facts, _WAITING_LIMIT), _taken(self._rules, _WAITING_LIMIT)
         if facts or rules:
             # They are only counts. `journal.health` finds lasting trouble with their file.
-            with contextlib.suppress(Unusable, OSError):
-                self._sightings.add(facts, rules)
+            try:
+                with contextlib.suppress(Unusable, OSError):
+                    self._sightings.add(facts, rules)
+            except Exception as error:  # a fault of ours must not end this thread
+                self.report("broken", fault(error))
 
     def finish(self) -> None:
         """Write what is left, and end."""

@@ -102,6 +102,9 @@ class Vetting:
                 return await loop.run_in_executor(self._disk, self._sightings.of, keys)
         except (Unusable, OSError):  # TimeoutError is one
             return None
+        except Exception as error:  # a fault of ours must not defer the message
+            log("journal_trouble", what="broken", cause=fault(error))
+            return None
 
     async def _inquire(
         self,

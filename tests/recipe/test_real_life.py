@@ -12,6 +12,8 @@ from mailfilter.training.building import default_recipe, unsafe_actions
 
 FLAG, REJECT = np.log(9), np.log(999)
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def mail(corpus):

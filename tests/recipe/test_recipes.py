@@ -12,6 +12,8 @@ from mailfilter.recipe.baselines import gaussian, textbook
 from mailfilter.recipe.folds import Folds
 from tests.support.mail import message
 
+pytestmark = pytest.mark.slow
+
 
 def test_textbook_on_the_csv(corpus):
     rows = {identity(canonical(row.raw)): row for row in read_path(corpus("ham-spam.csv"), 2**30)}
@@ -65,7 +67,6 @@ def test_each_fold_has_mail_of_every_time_and_near_duplicates_stay_together():
     assert folds[200:].tolist() == folds[0:200:20].tolist()
 
 
-@pytest.mark.slow
 def test_mail_from_another_world_is_not_rejected_and_a_new_kind_of_spam_is_not_refused(
     site, corpus
 ):

@@ -4,6 +4,7 @@ import shutil
 import signal
 import urllib.request
 
+import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -23,6 +24,7 @@ def model_in_use(site, recorder):
     return STAMP.match(recorder.messages[-1])[3].decode()
 
 
+@pytest.mark.slow
 def test_twenty_model_swaps_under_load_fail_no_transaction(site, recorder):
     site.run("learn", *(site.write(label, mailbox(label, range(30))) for label in ("ham", "spam")))
     settings = loading.load(site.start(upstream=recorder.port, workers=2).config)

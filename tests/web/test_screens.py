@@ -34,6 +34,7 @@ def upload(reader, name, data, label=""):
     reader.click("Upload and learn")
 
 
+@pytest.mark.slow
 def test_every_action_works_on_the_page_of_the_demo(reader_of, demo):
     reader = reader_of(demo)
     page = reader.page
