@@ -106,9 +106,12 @@ def speed(corpus, options):
         "rspamd": (lambda: Rspamd(learn_all=True), 1000),
         "spampd": (SpamAssassin, 200),
     }
-    for name in options.only or peers:
-        make, messages = peers[name]
-        runs = [cost(make(), corpus, messages) for _ in range(options.runs)]
+    results = {name: [] for name in options.only or peers}
+    for _ in range(options.runs):  # in turns, since a shared machine's speed drifts
+        for name, runs in results.items():
+            make, messages = peers[name]
+            runs.append(cost(make(), corpus, messages))
+    for name, runs in results.items():
         medians = {key: round(statistics.median(run[key] for run in runs), 2) for key in runs[0]}
         print(corpus.name, name, json.dumps(medians), flush=True)
 
