@@ -1,6 +1,7 @@
 """Learning and the commands, on small and large stores."""
 
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -45,11 +46,15 @@ def _commands(site):
 
 
 def _until_live(site, raw, name):
-    """Seconds from the end of the drop folder's wait until a worker judges it as taught."""
+    """Seconds from the end of the drop folder's wait until a worker has the new model."""
+
+    def model():
+        return re.search(r"model=(\w+)", ask_daemon(State(site.state), crlf(raw), None).fields)[1]
+
+    before = model()
     site.write(f"state/drop/spam/{name}.eml", raw)
     started = time.perf_counter()
-    state, message = State(site.state), crlf(raw)
-    wait_for(lambda: "reason=correction" in ask_daemon(state, message, None).fields)
+    wait_for(lambda: model() != before)
     return time.perf_counter() - started - SETTLE_SECONDS
 
 
