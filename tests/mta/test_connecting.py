@@ -11,6 +11,8 @@ from tests.support.mail import HAM, TEST_STRING
 from tests.support.postfix import PLAIN, POSTSCREEN, UNCONNECTED, snippet
 from tests.support.wire import Client, crlf, framed, send
 
+pytestmark = pytest.mark.slow
+
 OWN_OPTIONS = (
     "  -o smtpd_milters=\n  -o local_header_rewrite_clients=static:all\n"
     "  -o { smtpd_helo_restrictions = check_helo_access inline:{{bad.example=REJECT no}} }\n"
