@@ -16,6 +16,10 @@ class Address(NamedTuple):
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
+    def from_this_machine(self) -> "Address":
+        """Where to connect to a server that listens on it."""
+        return self._replace(host="127.0.0.1") if self.host in ("::", "0.0.0.0") else self
+
 
 def address(text: str) -> Address:
     found = re.fullmatch(

@@ -62,10 +62,9 @@ def _probes_seen(settings: Settings) -> int | None:
 
 def _begin_mail(address: Address, recipient: str | None = None, forwarding: bool = False) -> str:
     """Return the last reply, or why there was none."""
-    host = {"::": "127.0.0.1", "0.0.0.0": "127.0.0.1"}.get(address.host, address.host)
     try:
         with contextlib.closing(
-            smtplib.SMTP(host, address.port, DOCTOR_HELO, 2 * GREETING_SECONDS)
+            smtplib.SMTP(*address.from_this_machine(), DOCTOR_HELO, 2 * GREETING_SECONDS)
         ) as smtp:
             smtp.ehlo()
             if forwarding:

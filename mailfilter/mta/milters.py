@@ -1,7 +1,7 @@
 """Put our milter into Postfix's lists of milters, and take it out again. No I/O.
 
 The lists get a parameter of ours at their end, which each smtpd sets for itself. So the site's own
-milters are never copied, and a later change to them still counts everywhere.
+milters stay in main.cf, and a later change to them still counts everywhere.
 """
 
 import re
@@ -27,8 +27,7 @@ def in_postfix(milter: Address | Path, queue: Path) -> str:
     """As Postfix writes it. Only a path within its queue works from inside a chroot too."""
     if isinstance(milter, Path):
         return f"unix:{milter.relative_to(queue) if milter.is_relative_to(queue) else milter}"
-    host = {"::": "127.0.0.1", "0.0.0.0": "127.0.0.1"}.get(milter.host, milter.host)
-    return f"inet:{milter._replace(host=host)}"
+    return f"inet:{milter.from_this_machine()}"
 
 
 def own_parameters(milter: Address | Path, queue: Path, is_judging: bool) -> dict[str, str]:

@@ -27,8 +27,7 @@ def make_link(settings: Settings, person: str) -> str:
                 if old.stat().st_mtime < time.time() - 60 * LINK_MINUTES:
                     old.unlink()
         write_private(_file_of(state, token), json.dumps(login).encode())
-    host = {"::": "127.0.0.1", "0.0.0.0": "127.0.0.1"}.get(address.host, address.host)
-    return f"{settings.web_url or f'http://{address._replace(host=host)}'}/login?token={token}"
+    return f"{settings.web_url or f'http://{address.from_this_machine()}'}/login?token={token}"
 
 
 def redeem(state: State, token: str) -> str | None:
