@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from functools import lru_cache
 
 # Bounce address tags: Exim's and IronPort's prvs=, Barracuda's btv1==, and Microsoft's msprvs1=.
 _TAGGED = re.compile(r"(?:(?:ms)?prvs1?=[^=]*=|btv1==[^=]*==)(.+)")
@@ -19,6 +20,7 @@ def normal(address: str) -> str:
     return address
 
 
+@lru_cache(256)
 def mailbox(address: str) -> str:
     """As `normal`; and `ann+lists@` is `ann@`."""
     local, at, domain = normal(address).rpartition("@")

@@ -19,10 +19,11 @@ HISTOGRAMS = {
     "latency": (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30, float("inf")),
 }
 
+_BUCKETS = {name: [f"{name} {end}" for end in ends] for name, ends in HISTOGRAMS.items()}
 _NAMES = (
     *ACTIONS,
     *ERRORS,
-    *(f"{name} {end}" for name, ends in HISTOGRAMS.items() for end in (*ends, "sum")),
+    *(each for name in HISTOGRAMS for each in (*_BUCKETS[name], f"{name} sum")),
     "dropped lines",  # of the log
     "probes",  # transactions that `doctor` began
     "heartbeat",  # from here on, a row is cleared when its worker dies
@@ -58,8 +59,7 @@ class Counters:
         return max(self._cells[_COLUMN[name] :: _ROW])
 
     def observe(self, name: str, value: float) -> None:
-        ends = HISTOGRAMS[name]
-        self.add(f"{name} {ends[bisect_left(ends, value)]}")
+        self.add(_BUCKETS[name][bisect_left(HISTOGRAMS[name], value)])
         self.add(f"{name} sum", value)
 
     def total(self, name: str) -> float:

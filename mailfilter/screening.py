@@ -20,10 +20,7 @@ class Screened(NamedTuple):
     form: bytes  # the canonical one
     heading: Heading
     by_recipient: dict[str, Decision]
-
-    @property
-    def decision(self) -> Decision:
-        return mildest(self.by_recipient.values())
+    decision: Decision  # the mildest of those
 
 
 def screen(raw: bytes, envelope: Envelope, scorer: Scorer, settings: Settings) -> Screened:
@@ -40,7 +37,8 @@ def screen(raw: bytes, envelope: Envelope, scorer: Scorer, settings: Settings) -
             else thresholds.decide_test_string(version, rule, envelope, settings)
             for rule in set(own.values())
         }
-        return Screened(form, heading, {each: decisions[rule] for each, rule in own.items()})
+        by_recipient = {each: decisions[rule] for each, rule in own.items()}
+        return Screened(form, heading, by_recipient, mildest(decisions.values()))
     except Exception as error:  # promise: trouble in scoring lets the message through
         unsure = Decision(0.5, 0.0, "unsure", "accept", "error", version.id, fault(error))
-        return Screened(form, heading, dict.fromkeys(own, unsure))
+        return Screened(form, heading, dict.fromkeys(own, unsure), unsure)

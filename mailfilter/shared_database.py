@@ -54,7 +54,7 @@ class SharedDatabase:
     @contextmanager
     def _used(self, create: bool) -> Iterator[Connection]:
         try:
-            inode = self.path.stat().st_ino if self.path.exists() else None
+            inode = _inode_of(self.path)
             if self._db is None or inode != self._inode or inode is None:
                 self.close()
                 self._db = self._open(create, exists=inode is not None)
@@ -70,7 +70,7 @@ class SharedDatabase:
             self.path.parent.mkdir(0o700, exist_ok=True)
             os.close(os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600))
         on_disk = create or exists
-        self._inode = self.path.stat().st_ino if on_disk else None
+        self._inode = _inode_of(self.path)
         name = self.path if on_disk else ":memory:"
         db = self._db = sqlite3.connect(name, timeout=self.patience, isolation_level=None)
         db.execute(f"PRAGMA cache_size = -{_CACHE_KILOBYTES}")
@@ -97,6 +97,13 @@ class SharedDatabase:
             return Unusable(f"{self.path}: {error}; check its owner and permissions")
         fix = f"delete the folder {self.path.parent}, and a new one is begun"
         return Unusable(f"{self.path} is damaged ({error}); {fix}")
+
+
+def _inode_of(path: Path) -> int | None:
+    try:
+        return os.stat(path).st_ino
+    except (FileNotFoundError, NotADirectoryError):
+        return None
 
 
 def _version(db: Connection) -> int:

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from dataclasses import replace
 from typing import NamedTuple
 
 from mailfilter.config import Settings
@@ -70,7 +69,7 @@ class Intake:
             other_flagged=arrival.only_observed and is_flagged_by_other_filter(raw),
         )
         if self._is_worth_a_copy(judgement):
-            judgement = replace(judgement, copy=whole)
+            judgement = judgement._replace(copy=whole)
             if judgement.decision.action == "reject" and not arrival.only_observed:
                 judgement = await self._with_way_back(arrival, judgement)
         if judgement.decision.action == "flag" and not arrival.only_observed:
@@ -78,7 +77,7 @@ class Intake:
             tags = [each.subject_tag for each in own]
             is_safe = arrival.is_past_dmarc or envelope.queued
             if all(tags) and (is_safe or await self._vetting.may_alter(screened, envelope, whole)):
-                judgement = replace(judgement, subject_tag=tags[0])
+                judgement = judgement._replace(subject_tag=tags[0])
         return judgement
 
     def _is_worth_a_copy(self, judgement: Judgement) -> bool:
@@ -94,11 +93,11 @@ class Intake:
         if copy := judgement.copy:
             entry = entry_of(arrival, judgement, copy.size, failure=None)
             if await self._recorder.keep(Record(entry, copy)):
-                return replace(judgement, copy=None, is_recorded=True)
+                return judgement._replace(copy=None, is_recorded=True)
         else:
             self._recorder.report("full", "there is no room for a large message while it waits")
-        flagged = replace(judgement.decision, action="flag", reason="no_copy")
-        return replace(judgement, decision=flagged)
+        flagged = judgement.decision._replace(action="flag", reason="no_copy")
+        return judgement._replace(decision=flagged)
 
     def record(self, arrival: Arrival, judgement: Judgement | None, outcome: Outcome) -> None:
         """Call once for each message, however it ended, even before there was a decision."""

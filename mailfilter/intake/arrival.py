@@ -3,6 +3,7 @@
 import random
 import time
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from mailfilter.intake.spool import Spool
 from mailfilter.journal.entry import Entry
@@ -22,8 +23,7 @@ class Arrival:
     time: float = field(default_factory=time.time)
 
 
-@dataclass(frozen=True, slots=True)
-class Judgement:
+class Judgement(NamedTuple):
     decision: Decision
     heading: Heading
     identity: bytes
@@ -43,8 +43,7 @@ class Judgement:
         return with_note(stamp(decision.probability, decision.verdict, **details), tag_note)
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
+class Outcome(NamedTuple):
     """How the front end's part ended."""
 
     size: int

@@ -8,7 +8,6 @@ import asyncio
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
 from mailfilter.config import Settings
@@ -92,7 +91,7 @@ class Vetting:
         known = Acquaintance(self.taught, seen or {}, time.time())
         for to in doubtful:
             standing = known.added_to(standings[to], heading, to)
-            standings[to] = replace(standing, unchecked=seen is None)
+            standings[to] = standing._replace(unchecked=seen is None)
         return standings
 
     async def _seen(self, keys: set[int]) -> dict[int, Sighting] | None:

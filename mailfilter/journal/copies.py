@@ -30,8 +30,9 @@ def path_of(state: State, entry_id: str) -> Path:
 
 
 def write(state: State, entry: Entry, pieces: Iterable[bytes]) -> None:
-    folder(state).mkdir(0o700, parents=True, exist_ok=True)
     path = path_of(state, entry.id)
+    if not os.path.isdir(path.parent):
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
     try:
         with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
             file.writelines(pieces)

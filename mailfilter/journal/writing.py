@@ -39,10 +39,7 @@ class Writer:
         free, total = copies.disk(self._state)
         if free < min(_LAST_BYTES, _LAST_SHARE * total):
             raise Unusable(f"the disk of {self._state.journal} is full", "full")
-        kept: list[tuple[int, str, bool, int]] = []
-        for entry, copy in records:
-            if copy and self._store(entry, copy, size - sum(row[-1] for row in kept)):
-                kept.append((entry.number, entry.id, entry.was_rejected, copy.size))
+        kept = self._store_copies(records, size)
         must_last = any(rejected for _, _, rejected, _ in kept)
         if must_last:
             sync_folder(copies.folder(self._state))
@@ -55,9 +52,20 @@ class Writer:
             )
         return {entry_id for _, entry_id, _, _ in kept}
 
-    def _store(self, entry: Entry, copy: Whole, size: int) -> bool:
-        if copy.size > size or not self._make_room(copy.size, size):
-            return False
+    def _store_copies(self, records: list[Record], size: int) -> list[tuple[int, str, bool, int]]:
+        """Return their rows."""
+        kept, room = [], 0
+        for entry, copy in records:
+            if copy is None or copy.size > size:
+                continue
+            if copy.size >= room:
+                room = self._make_room(copy.size, size)
+            if copy.size <= room and self._store(entry, copy):
+                kept.append((entry.number, entry.id, entry.was_rejected, copy.size))
+                room, size = room - copy.size, size - copy.size
+        return kept
+
+    def _store(self, entry: Entry, copy: Whole) -> bool:
         try:
             copies.write(self._state, entry, copy.pieces())
         except OSError as error:
@@ -66,11 +74,12 @@ class Writer:
             raise
         return True
 
-    def _make_room(self, wanted: int, size: int) -> bool:
+    def _make_room(self, wanted: int, size: int) -> int:
+        """Return how much there is then."""
         while True:
             with self.database.writing() as db:
-                lacking = wanted - copies.room(db, self._state, size)
-                if lacking <= 0:
-                    return True
-                if not copies.give_way(db, self._state, lacking, _DELETED_AT_ONCE):
-                    return False
+                room = copies.room(db, self._state, size)
+                if room >= wanted:
+                    return room
+                if not copies.give_way(db, self._state, wanted - room, _DELETED_AT_ONCE):
+                    return room

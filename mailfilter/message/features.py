@@ -72,19 +72,15 @@ def evidence(mail: Mail) -> tuple[list[Field], list[str], list[str]]:
 def features(mail: Mail) -> Features:
     fields, facts, suspicions = evidence(mail)
     tokens = tokenize(fields)
-    found = (
-        tokens.words.features,
-        tokens.pairs.features,
-        tokens.groups.features,
-        hash_facts(facts),
-        hash_facts(suspicions, AGAINST),
-    )
+    found = [tokens.words, tokens.pairs, tokens.groups, hash_facts(facts)]
+    if suspicions:
+        found.append(hash_facts(suspicions, AGAINST))
     return distinct(np.concatenate(found))
 
 
 def words_of_subject(mail: Mail) -> Features:
     """Some of its features."""
-    return distinct(tokenize([_subject(mail)]).words.features)
+    return distinct(tokenize([_subject(mail)]).words)
 
 
 def _subject(mail: Mail) -> Field:

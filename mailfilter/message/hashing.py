@@ -6,14 +6,16 @@ text each one came from, which is how `explain` gets readable clues without a se
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Features = NDArray[np.uint32]
 Positions = NDArray[np.intp]
+Hashes = NDArray[np.uint64]
 
 # The kinds of feature. The first three are the message's own text; the next three serve other
 # fields, and the last two are whole phrases about the message.
@@ -27,9 +29,10 @@ TEXT_LIMIT = 2**15  # characters of all fields together
 
 _BASE = 0x9E3779B97F4A7C15
 _POWERS = np.full(TEXT_LIMIT, _BASE, np.uint64).cumprod()
-_INVERSES = np.full(TEXT_LIMIT, pow(_BASE, -1, 2**64), np.uint64).cumprod()
+_INVERSES = np.full(TEXT_LIMIT, pow(_BASE, -1, 2**64), np.uint64).cumprod() * np.uint64(_BASE)
+_NONE = np.empty(0, np.uint64)
 _MIX, _PAIR_MIX = np.uint64(0xD6E8FEB86659FD93), np.uint64(0xA0761D6478BD642F)
-_HALF_MIXED, _LOW_HALF, _WITHOUT_KIND = np.uint64(29), np.uint64(32), ~np.uint32(7)
+_HALF_MIXED, _LOW_HALF, _WITHOUT_KIND = np.uint64(29), np.uint64(32), ~np.uint64(7)
 
 # Letters run together into words. Anything else stands alone: punctuation, emoji, and each
 # character of the scripts that are written without spaces (CJK, Thai, Lao, Khmer, Burmese).
@@ -43,8 +46,7 @@ for _first, _last in (
     _CLASSES[_first : _last + 1] = _LETTER
 
 
-@dataclass(frozen=True, slots=True)
-class Field:
+class Field(NamedTuple):
     name: str
     text: str
     word: int = STRONG
@@ -52,20 +54,18 @@ class Field:
     grouped: int = 0  # how many of its first characters also count in groups of letters
 
 
-@dataclass(frozen=True, slots=True)
-class Spans:
-    features: Features
-    starts: Positions
-    ends: Positions
+class Tokens(NamedTuple):
+    """The features of some fields, and where they are in `text`, which has a line for each."""
 
-
-@dataclass(frozen=True, slots=True)
-class Tokens:
     text: str
-    field_starts: Positions
-    words: Spans
-    pairs: Spans
-    groups: Spans
+    words: Features
+    pairs: Features
+    groups: Features
+    starts: Positions  # of each word
+    ends: Positions
+    owners: Positions  # the number of its field
+    firsts: Positions  # the number of each pair's first word
+    grouped: list[range]  # where the groups start
 
 
 def kinds(features: Features) -> Features:
@@ -87,52 +87,57 @@ def keep_one_sided(features: Features, weights: NDArray[np.float32]) -> None:
 
 
 def hash_facts(facts: Sequence[str], kind: int = FACT) -> Features:
-    hashes = np.array([zlib.crc32(fact.encode(errors="replace")) for fact in facts], np.uint64)
+    hashes = np.array([zlib.crc32(fact.encode("utf-8", "replace")) for fact in facts], np.uint64)
     return _finish(hashes, kind)
 
 
 def tokenize(fields: Sequence[Field]) -> Tokens:
-    text = ("\n" + "".join(field.text + "\n" for field in fields))[: TEXT_LIMIT - 1] + "\n"
-    field_starts = np.array([1] + [len(field.text) + 1 for field in fields[:-1]]).cumsum()
+    """Each call into NumPy costs as much as a few hundred words do, so there are few of them."""
+    text = "\n".join(["", *[field.text for field in fields]])[: TEXT_LIMIT - 1] + "\n"
+    field_starts = list(accumulate([len(field.text) + 1 for field in fields], initial=1))
     codes = np.frombuffer(text.encode("utf-32-le", "replace"), np.uint32)
     # A polynomial hash of any stretch is a difference of two running sums, shifted back.
-    sums = (codes * _POWERS[: len(codes)]).cumsum()
+    sums = np.zeros(len(codes) + 1, np.uint64)
+    (codes * _POWERS[: len(codes)]).cumsum(out=sums[1:])
 
+    starts, ends = _bounds_of_words(codes)
+    owners = np.array(field_starts[1:]).searchsorted(starts, "right")
+    of_field = np.array([(_salt(each.name), each.word, each.pair) for each in fields], np.uint64)
+    salts, word_kinds, pair_kinds = of_field.take(owners, axis=0).T
+    words = (sums.take(ends) - sums.take(starts)) * _INVERSES.take(starts) + salts
+    (firsts,) = (owners[1:] == owners[:-1]).nonzero()
+    pairs = (words[:-1] * _PAIR_MIX + words[1:]).take(firsts)
+    both = _finish(np.concatenate((words, pairs)), np.concatenate((word_kinds, pair_kinds[firsts])))
+
+    groups, grouped = [_NONE], []
+    for field, start in zip(fields, field_starts, strict=False):
+        if field.grouped:
+            stop = min(start + min(field.grouped, len(field.text)), len(codes)) - GROUP + 1
+            stop = max(stop, start)
+            stretches = sums[start + GROUP : stop + GROUP] - sums[start:stop]
+            groups.append(stretches * _INVERSES[start:stop] + _salt(field.name))
+            grouped.append(range(start, stop))
+    letters = _finish(np.concatenate(groups), LETTERS, _PAIR_MIX)
+    count = len(words)
+    return Tokens(text, both[:count], both[count:], letters, starts, ends, owners, firsts, grouped)
+
+
+def _bounds_of_words(codes: NDArray[np.uint32]) -> tuple[Positions, Positions]:
+    """The text starts and ends with a space."""
     classes = _CLASSES.take(codes, mode="clip")
     (edges,) = ((classes[1:] != classes[:-1]) | (classes[1:] == _ALONE)).nonzero()
-    (tokens,) = (classes[1:].take(edges[:-1]) != _SPACE).nonzero()
-    before, last = edges.take(tokens), edges[1:].take(tokens)
-    owners = field_starts[1:].searchsorted(before + 1, "right")
-    salts = np.array([_salt(field.name) for field in fields], np.uint64)
-    hashes = (sums.take(last) - sums.take(before)) * _INVERSES.take(before) + salts.take(owners)
-    kinds = np.array([(field.word, field.pair) for field in fields], np.uint32)
-    words = Spans(_finish(hashes, kinds[:, 0].take(owners)), before + 1, last + 1)
-
-    (first,) = (owners[1:] == owners[:-1]).nonzero()
-    joined = hashes.take(first) * _PAIR_MIX + hashes.take(first + 1)
-    pair_kinds = kinds[:, 1].take(owners.take(first))
-    pairs = Spans(_finish(joined, pair_kinds), words.starts.take(first), words.ends.take(first + 1))
-
-    grouped, starts = [np.empty(0, np.uint64)], [np.empty(0, np.intp)]
-    for field, start, salt in zip(fields, field_starts.tolist(), salts, strict=True):
-        count = min(field.grouped, len(field.text), len(codes) - start) - GROUP + 1
-        if count > 0:
-            window = slice(start - 1, start - 1 + count)
-            stretch = sums[window.start + GROUP : window.stop + GROUP] - sums[window]
-            grouped.append(stretch * _INVERSES[window] + salt)
-            starts.append(np.arange(start, start + count))
-    group_starts = np.concatenate(starts)
-    groups = Spans(
-        _finish(np.concatenate(grouped), LETTERS, _PAIR_MIX), group_starts, group_starts + GROUP
-    )
-    return Tokens(text, field_starts, words, pairs, groups)
+    edges += 1
+    (words,) = classes.take(edges).nonzero()  # as opposed to _SPACE
+    return edges.take(words), edges[1:].take(words)
 
 
 def distinct(features: Features) -> Features:
     """Sorted and without repeats: only the presence of a feature counts."""
-    features = np.sort(features)
-    keep = np.ones(len(features), bool)
-    keep[1:] = features[1:] != features[:-1]
+    features = features.copy()
+    features.sort()
+    keep = np.empty(len(features), bool)
+    keep[:1] = True
+    np.not_equal(features[1:], features[:-1], keep[1:])
     return features.compress(keep)
 
 
@@ -141,13 +146,12 @@ def _salt(name: str) -> int:
     return zlib.crc32(name.encode()) * _BASE % 2**64
 
 
-def _finish(hashes: NDArray[np.uint64], kind: int | Features, mix: np.uint64 = _MIX) -> Features:
+def _finish(hashes: Hashes, kind: int | Hashes, mix: np.uint64 = _MIX) -> Features:
     """Mix all 64 bits into the top 29, and put the kind in the three below them."""
     mixed = hashes >> _HALF_MIXED
     mixed ^= hashes
     mixed *= mix
     mixed >>= _LOW_HALF
-    features = mixed.astype(np.uint32)
-    features &= _WITHOUT_KIND
-    features |= kind
-    return features
+    mixed &= _WITHOUT_KIND
+    mixed |= kind
+    return mixed.astype(np.uint32)

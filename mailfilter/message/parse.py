@@ -7,7 +7,7 @@ from itertools import islice
 from mailfilter.message import mime
 from mailfilter.message.canonical import canonical
 from mailfilter.message.decoding import decode_field
-from mailfilter.message.header import HEADER_LIMIT, split_header
+from mailfilter.message.header import HEADER_LIMIT, end_of_header, split_header
 from mailfilter.message.html import Page
 from mailfilter.message.parts import FIELD_LIMIT, Description
 from mailfilter.message.shown import Shown, filled_parts
@@ -62,7 +62,7 @@ def time_of(date: str) -> float:
 
 
 def parse(form: bytes) -> Mail:
-    header, _ = split_header(form)
+    header = form[: end_of_header(form)]
     splitter = mime.split(form)
     shown, limits = Shown(splitter.root), splitter.limits
     if shown.ran_into_limit:

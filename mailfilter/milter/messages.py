@@ -2,7 +2,6 @@
 
 import re
 import time
-from dataclasses import replace
 
 from mailfilter.intake import Intake
 from mailfilter.intake.arrival import Arrival, Judgement, Outcome
@@ -52,7 +51,7 @@ class Incoming:
         """Return our edits, and our last word."""
         started = time.perf_counter()
         await self.add_body(data, last=True)
-        envelope = replace(self._envelope, recipients=tuple(self._recipients))
+        envelope = self._envelope._replace(recipients=tuple(self._recipients))
         arrival = Arrival(envelope, self._settings.only_observes, is_past_dmarc=True)
         if await self._is_released(envelope):
             return packets.CONTINUE

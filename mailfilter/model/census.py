@@ -23,11 +23,11 @@ def count_kinds(features: Features) -> Census:
 
 def unit_scale(census: Census) -> Numbers:
     """Scales a message to unit length. Unknown features count, so they water down the known."""
-    return np.maximum(census @ _SQUARES, 1) ** -0.5
+    return np.maximum(census.dot(_SQUARES), 1) ** -0.5
 
 
 def known_share(census: Census, known: Census) -> Numbers:
-    return (known @ _SQUARES) / np.maximum(census @ _SQUARES, 1)
+    return known.dot(_SQUARES) / np.maximum(census.dot(_SQUARES), 1)
 
 
 def known_share_of_letters(census: Census, known: Census) -> Numbers:

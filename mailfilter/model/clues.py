@@ -22,28 +22,7 @@ class Clue:
 
 def find_clues(mail: Mail, scorer: Scorer, counts: bytes) -> list[Clue]:
     """Strongest first. Groups of letters are credited to the word that they are part of."""
-    fields, facts, suspicions = evidence(mail)
-    tokens = tokenize(fields)
-    words = tokens.words
-    names: dict[int, tuple[str, str]] = {}
-    for phrases, kind in ((facts, FACT), (suspicions, AGAINST)):
-        for feature, phrase in zip(hash_facts(phrases, kind).tolist(), phrases, strict=True):
-            names[feature] = "message", phrase
-    for spans in (words, tokens.pairs):
-        owners = tokens.field_starts.searchsorted(spans.starts, "right") - 1
-        for feature, owner, start, end in zip(
-            spans.features.tolist(), owners, spans.starts, spans.ends, strict=True
-        ):
-            names.setdefault(feature, (fields[owner].name, tokens.text[start:end]))
-    credited: dict[int, int] = {}
-    nearest = words.ends.searchsorted(tokens.groups.starts + GROUP // 2 - 1, "right")
-    for group, word in zip(
-        tokens.groups.features.tolist(),
-        words.features.take(nearest, mode="clip").tolist(),
-        strict=True,
-    ):
-        credited.setdefault(group, word)
-
+    names, credited = _sources(mail)
     found = features(mail)
     terms = scorer.terms(found)
     known = terms.found.tolist()
@@ -68,3 +47,28 @@ def find_clues(mail: Mail, scorer: Scorer, counts: bytes) -> list[Clue]:
     if change := score.log_odds - uncorrected:
         clues.append(Clue("correction", "it was taught singly", None, None, change))
     return sorted(clues, key=lambda clue: -abs(clue.share))
+
+
+def _sources(mail: Mail) -> tuple[dict[int, tuple[str, str]], dict[int, int]]:
+    """The field and text of each feature; but of a group of letters, the word that it is in."""
+    fields, facts, suspicions = evidence(mail)
+    tokens = tokenize(fields)
+    names: dict[int, tuple[str, str]] = {}
+    for phrases, kind in ((facts, FACT), (suspicions, AGAINST)):
+        for feature, phrase in zip(hash_facts(phrases, kind).tolist(), phrases, strict=True):
+            names[feature] = "message", phrase
+
+    def name(feature: int, first: int, last: int) -> None:
+        text = tokens.text[tokens.starts[first] : tokens.ends[last]]
+        names.setdefault(feature, (fields[tokens.owners[first]].name, text))
+
+    for number, word in enumerate(tokens.words.tolist()):
+        name(word, number, number)
+    for pair, first in zip(tokens.pairs.tolist(), tokens.firsts.tolist(), strict=True):
+        name(pair, first, first + 1)
+    middles = [start + GROUP // 2 - 1 for starts in tokens.grouped for start in starts]
+    nearest = tokens.words.take(tokens.ends.searchsorted(middles, "right"), mode="clip")
+    credited: dict[int, int] = {}
+    for group, word in zip(tokens.groups.tolist(), nearest.tolist(), strict=True):
+        credited.setdefault(group, word)
+    return names, credited

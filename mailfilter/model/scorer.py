@@ -98,15 +98,26 @@ class Scorer:
         return shares
 
     def weigh(self, terms: Terms) -> Weighing:
-        weights = self._weights.take(terms.columns, axis=0)
-        sums = (strengths(terms.found) @ weights * unit_scale(terms.census)).tolist()
-        margin, likeness, owed = (*sums, 0.0, 0.0)[:WEIGHTS_OF_FEATURE]  # format 1 has only one
-        known = count_kinds(terms.found.compress(weights[:, 0] != 0))
-        return Weighing(margin, likeness, owed, terms.census, known)
+        return self._weighing(terms, *self._sums(terms))
 
     def uncorrected(self, weighing: Weighing) -> Score:
         log_odds, amount = weighing.log_odds_and_doubt(self.version.calibration)
         return Score(float(log_odds), doubt.most_allowed(amount))
 
     def score(self, features: Features) -> Score:
-        return self._corrections.apply(self.uncorrected(self.weigh(self.terms(features))), features)
+        terms = self.terms(features)
+        weights, sums = self._sums(terms)
+        score = Score(sums[0] + self.version.calibration.intercept)
+        if score.log_odds > 0:  # doubt only holds back what speaks for spam
+            score = self.uncorrected(self._weighing(terms, weights, sums))
+        return self._corrections.apply(score, features)
+
+    def _sums(self, terms: Terms) -> tuple[NDArray[np.float32], list[float]]:
+        """The weights of each term, and what they add up to."""
+        weights = self._weights.take(terms.columns, axis=0)
+        return weights, (strengths(terms.found).dot(weights) * unit_scale(terms.census)).tolist()
+
+    def _weighing(self, terms: Terms, weights: NDArray[np.float32], sums: list[float]) -> Weighing:
+        margin, likeness, owed = (*sums, 0.0, 0.0)[:WEIGHTS_OF_FEATURE]  # format 1 has only one
+        known = count_kinds(terms.found.compress(weights[:, 0] != 0))
+        return Weighing(margin, likeness, owed, terms.census, known)

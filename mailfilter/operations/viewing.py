@@ -75,7 +75,7 @@ def _in_paragraphs(mail: Mail) -> str:
 
 def _words(text: str) -> list[tuple[int, int]]:
     """Where the model's words start and end."""
-    words = tokenize([Field("text", text)]).words
+    words = tokenize([Field("text", text)])
     return list(zip((words.starts - 1).tolist(), (words.ends - 1).tolist(), strict=True))
 
 

@@ -1,9 +1,8 @@
 """What is decided about a message, and the envelope that it is decided for."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from mailfilter.model.score import Action
 
@@ -31,8 +30,7 @@ Reason = Literal[
 _MILDEST_FIRST = [("accept", "unsure"), ("accept", "ham"), ("flag", "spam"), ("reject", "spam")]
 
 
-@dataclass(frozen=True, slots=True)
-class Envelope:
+class Envelope(NamedTuple):
     sender: str = ""
     recipients: tuple[str, ...] = ()
     client: IPv4Address | IPv6Address | None = None
@@ -40,8 +38,7 @@ class Envelope:
     helo: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
+class Decision(NamedTuple):
     probability: float
     log_odds: float
     verdict: Verdict

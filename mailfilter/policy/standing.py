@@ -1,7 +1,7 @@
 """What rules and acquaintance make of the model's decision. They never change the probability."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from typing import Literal, NamedTuple, get_args
 
@@ -25,8 +25,7 @@ class RuleMatch(NamedTuple):
     by_envelope: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Standing:
+class Standing(NamedTuple):
     """Of the sender, with one recipient."""
 
     rules: tuple[RuleMatch, ...] = ()  # the most specific first
@@ -57,7 +56,7 @@ class Cases:
 
     def decide(self, proof: Proof) -> Decision:
         decision = mildest(self._decide(case, proof) for case in self.each)
-        return replace(decision, is_forged=True) if proof.author == "forged" else decision
+        return decision._replace(is_forged=True) if proof.author == "forged" else decision
 
     def proof_that_matters(self) -> tuple[bool, bool]:
         """Whether that of the author, and that of the envelope sender, could change the action."""
@@ -74,11 +73,11 @@ class Cases:
         for rule in standing.rules:
             if rule.kind == "block":
                 rejects = self.may_block and not perhaps_allowed
-                blocked = replace(by_model, verdict="spam", reason="blocked", rule=rule.number)
-                return replace(blocked, action="reject" if rejects else "flag")
+                blocked = by_model._replace(verdict="spam", reason="blocked", rule=rule.number)
+                return blocked._replace(action="reject" if rejects else "flag")
             is_met = rule.by_author or proof.envelope == "pass"
             if is_met and proof.author != "forged":
-                return replace(_accepted(by_model, "allowed"), rule=rule.number)
+                return _accepted(by_model, "allowed")._replace(rule=rule.number)
             perhaps_allowed |= not rule.by_author and proof.envelope == "unknown"
         decision = _by_acquaintance(by_model, standing, proof.author)
         if perhaps_allowed or standing.unchecked:  # a failure of ours rejects nothing
@@ -94,7 +93,7 @@ def _by_acquaintance(by_model: Decision, standing: Standing, author: AuthorProof
         # A rejection could end the subscription, also for those here who do want this mail.
         is_spared = standing.frequent_at_site and author != "forged"
         if by_model.action == "accept" or (by_model.action == "reject" and is_spared):
-            return replace(by_model, verdict="spam", action="flag", reason="junked")
+            return by_model._replace(verdict="spam", action="flag", reason="junked")
         return by_model
     if author == "proven" and standing.written_to:
         return _accepted(by_model, "correspondent")
@@ -109,10 +108,10 @@ def _by_acquaintance(by_model: Decision, standing: Standing, author: AuthorProof
 def _accepted(decision: Decision, reason: Reason) -> Decision:
     if decision.action == "accept":
         return decision
-    return replace(decision, verdict="ham", action="accept", reason=reason)
+    return decision._replace(verdict="ham", action="accept", reason=reason)
 
 
 def _at_most_flagged(decision: Decision, reason: Reason) -> Decision:
     if decision.action == "reject":
-        return replace(decision, action="flag", reason=reason)
+        return decision._replace(action="flag", reason=reason)
     return decision

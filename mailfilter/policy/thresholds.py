@@ -53,7 +53,7 @@ def decide_test_string(
     enough: dict[str, int] = dict.fromkeys(LABELS, settings.stages.trained)
     trusted = replace(model, id="", examples=enough, mail=enough, unsafe={})
     decision = decide(_CERTAIN, trusted, own, envelope, settings)
-    return replace(decision, reason="gtube", model=model.id)
+    return decision._replace(reason="gtube", model=model.id)
 
 
 def held_back(model: Version, settings: Settings) -> str | None:

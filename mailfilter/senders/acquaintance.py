@@ -1,7 +1,7 @@
 """How a sender stands with a recipient, by the facts that were taught and those seen in mail."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from mailfilter.addresses import domain_of
 from mailfilter.message.domains import registered_domain
@@ -42,8 +42,7 @@ class Acquaintance:
 
     def added_to(self, standing: Standing, heading: Heading, recipient: str) -> Standing:
         author = heading.author
-        return replace(
-            standing,
+        return standing._replace(
             answers_us=self._answers(heading, author, _REPLY_TIME),
             answers_for_domain=self._answers(heading, site_of(author), LAPSE),
             written_to=self._last(key("written to", author)) is not None,

@@ -9,9 +9,10 @@ import asyncio
 import logging
 import re
 import ssl
-from typing import Any, NoReturn
+from types import SimpleNamespace
+from typing import Any, NamedTuple, NoReturn
 
-from aiosmtpd.smtp import SMTP, Session
+from aiosmtpd.smtp import SMTP
 
 from mailfilter.deadline import Deadline
 from mailfilter.log import fault, log
@@ -33,11 +34,18 @@ class Server(SMTP):
     """A subclass has a method smtp_NAME for each of its `commands`."""
 
     commands: tuple[str, ...] = ()
+    # What the loop reads. aiosmtpd's constructor would set these, after inspecting all our members
+    # and making a stream reader for each connection, so it is not called.
     command_size_limit = COMMAND_LIMIT
+    enable_SMTPUTF8 = _tls_handshake_okay = True
+    require_starttls = _enforce_call_limit = False
+    _proxy_timeout = None
+    session: Any = SimpleNamespace(peer=None, extended_smtp=False)
 
     def __init__(self, hostname: str, ident: str) -> None:
-        loop = asyncio.get_running_loop()
-        super().__init__(_NO_HOOKS, hostname=hostname, ident=ident, enable_SMTPUTF8=True, loop=loop)
+        self.hostname, self.__ident__ = hostname, ident
+        self.loop = asyncio.get_running_loop()
+        self._smtp_methods: Any = _Commands(self)
         self.inbox = Inbox()
         self.deadline = Deadline(self.on_deadline)
         self.encrypted = False
@@ -55,13 +63,8 @@ class Server(SMTP):
     def on_deadline(self) -> None:
         """Runs when `deadline` has passed."""
 
-    def __dir__(self) -> list[str]:
-        """aiosmtpd finds commands by inspecting all members for each connection."""
-        return [f"smtp_{command}" for command in self.commands]
-
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._use(transport)
-        self.session = Session(self.loop)
         self._reader = self.inbox  # type: ignore[assignment]
         self._task = self.loop.create_task(self._converse())
         self._task.add_done_callback(self._clean_up)
@@ -80,6 +83,12 @@ class Server(SMTP):
     def connection_lost(self, error: Exception | None) -> None:
         self._task.cancel()
 
+    def pause_writing(self) -> None:
+        """No reply waits: a client that stops reading them is hung up on."""
+
+    def resume_writing(self) -> None:
+        pass
+
     def _reset_timeout(self, duration: float | None = None) -> None:
         """Not every command earns a client more time; the subclass sets `deadline`."""
 
@@ -94,7 +103,7 @@ class Server(SMTP):
         self._close(None)
         self.deadline.cancel()
         self.inbox.clear()
-        self._smtp_methods.clear()
+        self._smtp_methods = None
         self.ended()
 
     async def handle_exception(self, error: Exception) -> str:
@@ -155,9 +164,8 @@ class Server(SMTP):
         self._shaking_hands = False
 
 
-class _NoHooks:
-    def __dir__(self) -> list[str]:
-        return []
+class _Commands(NamedTuple):
+    server: Server
 
-
-_NO_HOOKS = _NoHooks()
+    def get(self, command: str) -> Any:
+        return getattr(self.server, f"smtp_{command}") if command in self.server.commands else None

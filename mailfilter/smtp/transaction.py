@@ -5,7 +5,6 @@ none is delivered cut short.
 """
 
 import time
-from dataclasses import replace
 from functools import cached_property
 
 from mailfilter.intake.arrival import Arrival, Judgement, Outcome
@@ -42,7 +41,7 @@ class Transaction:
     @cached_property
     def _arrival(self) -> Arrival:
         return Arrival(
-            replace(self._envelope, recipients=tuple(self.recipients)), self._only_observed
+            self._envelope._replace(recipients=tuple(self.recipients)), self._only_observed
         )
 
     @property

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address
+from typing import NamedTuple
 
 from aiosmtpd.proxy_protocol import V2_SIGNATURE
 
@@ -24,8 +25,7 @@ _PROXY_COMMAND, _TCP_OVER_IPV4, _TCP_OVER_IPV6 = 0x21, 0x11, 0x21
 _resolver = ThreadPoolExecutor(32, "resolver")
 
 
-@dataclass(frozen=True, slots=True)
-class Endpoint:
+class Endpoint(NamedTuple):
     ip: Ip
     port: int
 

@@ -32,6 +32,7 @@ class Connection(asyncio.Protocol):
         self.in_own_name = False  # the MTA has been told of no client
         self.messages_left, self.resets_left = _MESSAGES, _RESETS
         self.closed = False
+        self.idleness = Deadline(self.quit)  # for whoever keeps it for later
         self._loop = asyncio.get_running_loop()
         self._transport: asyncio.Transport
         self._deadline = Deadline(self._give_up)
@@ -110,20 +111,23 @@ class Connection(asyncio.Protocol):
     def quit(self) -> None:
         """Not for the middle of a message: there, `abort` is what makes the MTA discard it."""
         if not self.closed:
-            self.closed = True
-            self._deadline.cancel()
+            self._end()
             if not self._transport.is_closing():
                 self._transport.write(b"QUIT\r\n")
             self._transport.close()
 
     def abort(self, error: UpstreamError | None = None) -> None:
-        self.closed = True
-        self._deadline.cancel()
+        self._end()
         self._transport.abort()
         self.resume_writing()
         if not self._reply.done():
             self._reply.set_exception(error or Closed("it closed the connection"))
             self._reply.exception()  # nobody may be waiting
+
+    def _end(self) -> None:
+        self.closed = True
+        self._deadline.cancel()
+        self.idleness.cancel()
 
     def _write(self, data: bytes) -> None:
         if self.closed or self._transport.is_closing():

@@ -44,7 +44,7 @@ class Upstream:
     def __init__(self, settings: Settings, banner_mark: str) -> None:
         self._settings = settings
         self._banner_mark = banner_mark.encode()
-        self._idle: dict[Connection, asyncio.TimerHandle] = {}
+        self._idle: list[Connection] = []
         # Until we know better, claim everything: a sender bounces mail that needs what we lack.
         self._extensions: dict[str, list[str]] = {"8BITMIME": [], "SMTPUTF8": [], "DSN": []}
         self._next_asking = 0.0
@@ -52,6 +52,8 @@ class Upstream:
 
     async def extensions(self) -> dict[str, list[str]]:
         """What the MTA offers. We ask in our own name, once for all clients that want to know."""
+        if time.monotonic() <= self._next_asking:
+            return self._extensions
         async with self._asking:
             if time.monotonic() > self._next_asking:
                 with contextlib.suppress(UpstreamError):  # MAIL will try again, and report it
@@ -95,23 +97,20 @@ class Upstream:
 
     def keep(self, connection: Connection) -> None:
         """Take back a session that is in no transaction."""
+        self._idle = [each for each in self._idle if not each.closed]
         if connection.in_own_name and connection.reusable and len(self._idle) < _KEEP_COUNT:
-            loop = asyncio.get_running_loop()
-            self._idle[connection] = loop.call_later(_KEEP_SECONDS, self._expire, connection)
+            connection.idleness.set(_KEEP_SECONDS)
+            self._idle.append(connection)
         else:
             connection.quit()
 
     def _take_idle(self) -> Connection | None:
         while self._idle:
-            connection, timer = self._idle.popitem()
-            timer.cancel()
+            connection = self._idle.pop()
             if not connection.closed:
+                connection.idleness.lift()
                 return connection
         return None
-
-    def _expire(self, connection: Connection) -> None:
-        del self._idle[connection]
-        connection.quit()
 
     async def _connect(self) -> Connection:
         try:

@@ -84,9 +84,14 @@ def test_disguises_are_undone_but_other_scripts_are_left_alone():
 
 def test_scripts_without_spaces_are_cut_into_characters():
     tokens = tokenize([Field("text", "免费 naïve, ก็")])
-    assert [
-        tokens.text[a:b] for a, b in zip(tokens.words.starts, tokens.words.ends, strict=True)
-    ] == ["免", "费", "naïve", ",", "ก", "็"]
+    assert [tokens.text[a:b] for a, b in zip(tokens.starts, tokens.ends, strict=True)] == [
+        "免",
+        "费",
+        "naïve",
+        ",",
+        "ก",
+        "็",
+    ]
 
 
 def test_disagreement_between_sender_links_and_signature_is_evidence():
