@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from mailfilter.errors import UserError
 from mailfilter.memory import keep_one_heap
+from mailfilter.portions import portions
 from mailfilter.processes import python_module
 
 Item = TypeVar("Item")
@@ -21,7 +22,7 @@ Value = TypeVar("Value")
 # More threads wait for memory, and more processes for the one that feeds them. Each takes memory.
 _MOST_THREADS = _MOST_PROCESSES = 4
 _ALONE = 1000  # items; for fewer, starting processes does not pay
-_ITEMS_AT_ONCE, _BYTES_AT_ONCE = 200, 2**21
+_BYTES_AT_ONCE = 2**21
 
 
 def in_threads(function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
@@ -49,7 +50,7 @@ def in_processes(
         yield item, None if data is None else function(data)
     with contextlib.ExitStack() as stack:
         busy: deque[_Helper] = deque()
-        for portion in _portions(jobs):
+        for portion in portions(jobs, _size_of, _BYTES_AT_ONCE):
             is_new = len(busy) < count
             helper = (
                 stack.enter_context(contextlib.closing(_Helper())) if is_new else busy.popleft()
@@ -62,17 +63,9 @@ def in_processes(
             yield from helper.results()
 
 
-def _portions(jobs: Iterator[tuple[Any, bytes | None]]) -> Iterator[list[tuple[Any, bytes | None]]]:
-    portion, size = [], 0
-    for item, data in jobs:
-        portion.append((item, data))
-        # An item that needs no work may be large all the same.
-        size += _BYTES_AT_ONCE // 20 if data is None else len(data)
-        if len(portion) == _ITEMS_AT_ONCE or size >= _BYTES_AT_ONCE:
-            yield portion
-            portion, size = [], 0
-    if portion:
-        yield portion
+def _size_of(job: tuple[Any, bytes | None]) -> int:
+    """An item that needs no work may be large all the same."""
+    return _BYTES_AT_ONCE // 20 if job[1] is None else len(job[1])
 
 
 class _Helper:

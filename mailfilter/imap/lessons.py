@@ -10,18 +10,19 @@ from pathlib import Path
 from mailfilter.config.settings import Account
 from mailfilter.imap import place
 from mailfilter.imap.folders import INBOX, Folders
-from mailfilter.imap.ledger import Ledger, Stay
+from mailfilter.imap.ledger import Ledger
 from mailfilter.imap.server import Server
 from mailfilter.label import Label
 from mailfilter.mailboxes import mbox
 from mailfilter.message.excerpt import excerpt_of
+from mailfilter.portions import portions
 from mailfilter.progress import Progress
 from mailfilter.state import State, replace_file
 
 # Of a folder, the first run learns the newest mail within these. Providers limit what one may
 # download in a day, and a large message teaches no more than a small one.
 _MOST_MESSAGES, _MOST_BYTES, _LARGEST = 20_000, 500 * 2**20, 5 * 2**20
-_BYTES_AT_ONCE, _MESSAGES_AT_ONCE = 8 * 2**20, 200
+_BYTES_AT_ONCE = 8 * 2**20
 
 
 def hand_over_move(state: State, account: Account, raw: bytes, label: Label) -> None:
@@ -70,23 +71,10 @@ def _entries(folder: str, server: Server, ledger: Ledger, progress: Progress) ->
             chosen.append(stay)
             room -= stay.size
     done = 0
-    for some in _portions(chosen[::-1]):
+    for some in portions(chosen[::-1], lambda stay: stay.size, _BYTES_AT_ONCE):
         progress(f"Fetching {folder}", done, len(chosen))
         found = server.messages([stay.uid for stay in some])
         for stay in some:
             if stay.uid in found:
                 yield mbox.entry(excerpt_of(found[stay.uid]), time.gmtime(max(stay.received, 0)))
         done += len(some)
-
-
-def _portions(stays: list[Stay]) -> Iterator[list[Stay]]:
-    portion: list[Stay] = []
-    size = 0
-    for stay in stays:
-        portion.append(stay)
-        size += stay.size
-        if size >= _BYTES_AT_ONCE or len(portion) == _MESSAGES_AT_ONCE:
-            yield portion
-            portion, size = [], 0
-    if portion:
-        yield portion

@@ -5,7 +5,6 @@ Its envelope is what the header says, there is no client to check, and nothing c
 
 import time
 from collections.abc import AsyncIterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from mailfilter.intake import Intake
@@ -30,7 +29,7 @@ async def judge_delivered(
 ) -> tuple[Arrival, Judgement]:
     """Line ends are CRLF, and the first piece holds the header."""
     started, start = time.perf_counter(), await anext(pieces, b"")
-    holding = Holding(replace(intake.settings, after_queue=True))
+    holding = Holding(intake.settings.only_observes)
     await holding.add(start, last=False)
     async for piece in pieces:
         turn = time.process_time()

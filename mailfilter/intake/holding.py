@@ -1,6 +1,7 @@
 """Hold a message that comes in pieces, for a front end that need not pass it on itself."""
 
-from mailfilter.config import Settings
+import math
+
 from mailfilter.intake import Intake
 from mailfilter.intake.arrival import Arrival, Judgement
 from mailfilter.intake.spool import Spool
@@ -9,11 +10,11 @@ from mailfilter.message.stamping import ForgeryFilter
 
 
 class Holding:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, only_observed: bool, limit: float = math.inf) -> None:
         self.size = 0
         self.excerpt = b""  # once the last piece has come
-        self._limit = settings.size_limit
-        self._forgeries = ForgeryFilter(keep_forged=settings.only_observes)
+        self._limit = limit
+        self._forgeries = ForgeryFilter(keep_forged=only_observed)
         self._taking = Excerpt()
         self._spool: Spool | None = Spool()
 

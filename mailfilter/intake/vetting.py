@@ -87,7 +87,10 @@ class Vetting:
         )
         if not doubtful or not author:
             return standings
-        seen = await self._seen(keys_wanted(heading, doubtful)) if settings.journal.days else {}
+        keys = keys_wanted(heading, doubtful)
+        seen = await self._seen(keys) if settings.journal.days else {}
+        if seen == {} and not any(map(self.taught.times, keys)):  # as with most spam
+            return standings
         known = Acquaintance(self.taught, seen or {}, time.time())
         for to in doubtful:
             standing = known.added_to(standings[to], heading, to)

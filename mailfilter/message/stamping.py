@@ -43,6 +43,11 @@ def _listed(first: str, details: dict[str, str | None]) -> str:
     return "; ".join([first, *pairs]) + "\r\n"
 
 
+def names_our_flag(lower: bytes) -> bool:
+    """As a DKIM signature lists the fields that it covers. Line ends are CRLF."""
+    return b"x-spam-flag" in lower and bool(_AMONG_SIGNED_FIELDS.search(lower))
+
+
 class ForgeryFilter:
     """Takes a message with CRLF line ends in any pieces, and gives it back ready to be stamped.
 
@@ -72,8 +77,7 @@ class ForgeryFilter:
 
     def _look_for_signed_flag(self, header: bytes) -> None:
         self._has_signature |= b"\ndkim-signature:" in header
-        is_named = self._has_signature and b"x-spam-flag" in header
-        if is_named and self._forged is _FORGED and _AMONG_SIGNED_FIELDS.search(header):
+        if self._has_signature and self._forged is _FORGED and names_our_flag(header):
             self._forged = _FORGED_BUT_NO
 
     def _settled(self, header: bytes) -> tuple[bytes, bytes]:

@@ -17,9 +17,11 @@ _URL = re.compile(r"https?://[^\s<>\"']+")
 _HOST = re.compile(r"\s*(?:https?:)?//(?:[^/?#@]*@)?([^/?#:\s]*)", re.I)
 NAMED_HOST = re.compile(r"(?:^|//|@|\s)((?:[a-z0-9-]+\.)+[a-z]{2,})(?:[/\s\"]|$)")
 _LETTERS_AND_DIGITS = re.compile(r"[A-Za-z0-9]+")
+_NAME_OR_HOST = re.compile(r"[A-Za-z0-9 .-]+")
 _SHAPES = str.maketrans(
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789", "a" * 26 + "A" * 26 + "9" * 10
 )
+_BANDS = ["0", "1", *(f"{2**power}-{2 ** (power + 1) - 1}" for power in range(1, 32))]
 _SHAPED_LINKS = 6  # the links of one message are mostly alike
 _LITTLE_TEXT = 64  # characters
 _HIDDEN_AMOUNTS = (300, 1000, 3000)  # the first spares the preview line of a newsletter
@@ -60,13 +62,12 @@ def measurements(mail: Mail, text: str) -> dict[str, float]:
 
 def band(number: float) -> str:
     """The range from one power of two to the next that a number lies in."""
-    low = 2 ** int(number).bit_length() // 2
-    return str(low) if low < 2 else f"{low}-{2 * low - 1}"
+    return _BANDS[int(number).bit_length()]
 
 
 def build(mail: Mail) -> Iterator[str]:
     """How the message is put together."""
-    yield from (f"has {name}" for name in mail.fields)
+    yield from [f"has {name}" for name in mail.fields]
     yield "parts " + " ".join(part.content_type for part in mail.parts[:6])
     for part in mail.parts:
         yield f"part {part.content_type}"
@@ -99,13 +100,11 @@ def suspicions(mail: Mail, text: str) -> Iterator[str]:
 
 def shapes(mail: Mail) -> Iterator[str]:
     """The patterns that give away the program that wrote the header."""
-    yield from (f"{first} before {second}" for first, second in pairwise(mail.fields))
+    yield from [f"{first} before {second}" for first, second in pairwise(mail.fields)]
     if identifier := mail.raw("message-id"):
         shape = identifier.partition("@")[0][:60].translate(_SHAPES)
         yield "message-id like " + shape_of(shape)
-        yield "message-id like " + re.sub(
-            r"[aA9]+", lambda run: f"{''.join(sorted(set(run[0])))}({len(run[0])})", shape
-        )
+        yield "message-id like " + _LETTERS_AND_DIGITS.sub(_kinds_and_length, shape)
     if date := mail.raw("date"):
         yield "date like " + date[:60].translate(_SHAPES).replace(" 9 ", " 99 ")
         yield "time zone " + date.rpartition(":")[2][2:20].strip()
@@ -113,7 +112,11 @@ def shapes(mail: Mail) -> Iterator[str]:
         yield "boundary like " + shape_of(boundary[:70])
     for name in ("from", "to"):
         if value := mail.raw(name):
-            yield f"{name} like " + re.sub(r"[aA9 .-]+", "x", value[:80].translate(_SHAPES))[:12]
+            yield f"{name} like " + _NAME_OR_HOST.sub("x", value[:80])[:12]
+
+
+def _kinds_and_length(run: re.Match[str]) -> str:
+    return f"{''.join(sorted(set(run[0])))}({len(run[0])})"
 
 
 def shape_of(text: str) -> str:

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from mailfilter.intake.arrival import Arrival, Judgement
-from mailfilter.message.stamping import OUR_FIELDS
+from mailfilter.message.stamping import OUR_FIELDS, names_our_flag
 from mailfilter.message.tagging import tagged
 from mailfilter.milter import packets
 
@@ -16,8 +16,9 @@ class Header:
         self._keeps_leading_space = keeps_leading_space
         self._count: Counter[bytes] = Counter()
         self._subject: bytes | None = None
-        self._is_flag_signed = False  # as in message/stamping.py
+        self._is_flag_signed = False
         self._cleaning: list[bytes] = []  # edits
+        self._removing_no: set[bytes] = set()  # those of them that a signature forbids
         self.own_verdict = b""  # the first X-Spam-Verdict
 
     def add(self, name: bytes, value: bytes) -> bytes:
@@ -28,17 +29,16 @@ class Header:
         if not self._keeps_leading_space:
             value = b" " + value
         value = value.replace(b"\r\n", b"\n")
-        self._is_flag_signed |= kind == b"dkim-signature" and b"x-spam-flag" in value.lower()
-        is_signed_no = self._is_flag_signed and (kind, value.lower()) == (b"x-spam-flag", b" no")
         # Some mail clients take a bare CR for a line end.
-        if (kind in OUR_FIELDS and not is_signed_no) or (
-            b"\r" in value and b"x-spam-" in value.lower()
-        ):
+        if kind in OUR_FIELDS or (b"\r" in value and b"x-spam-" in value.lower()):
             self._clean(kind, value)
             value = value.replace(b"\r", b" ")
+        field = b"%b:%b\r\n" % (name, value.replace(b"\n", b"\r\n"))
         if kind == b"subject" and self._subject is None:
             self._subject = value
-        return b"%b:%b\r\n" % (name, value.replace(b"\n", b"\r\n"))
+        elif kind == b"dkim-signature":
+            self._is_flag_signed |= names_our_flag(field.lower())
+        return field
 
     def _clean(self, kind: bytes, value: bytes) -> None:
         if kind == b"x-spam-verdict":
@@ -46,6 +46,8 @@ class Header:
         if len(self._cleaning) <= _EDIT_LIMIT:
             clean = b"" if kind in OUR_FIELDS else self._for_mta(value.replace(b"\r", b" "))
             self._cleaning.append(packets.change_header(kind, self._count[kind], clean))
+            if (kind, value.lower()) == (b"x-spam-flag", b" no"):
+                self._removing_no.add(self._cleaning[-1])
 
     @property
     def can_be_cleaned(self) -> bool:
@@ -54,6 +56,8 @@ class Header:
     def edits(self, arrival: Arrival, judgement: Judgement) -> bytes:
         # The last first, since Postfix counts anew after each deletion.
         edits, note = [] if arrival.only_observed else self._cleaning[::-1], None
+        if self._is_flag_signed:
+            edits = [edit for edit in edits if edit not in self._removing_no]
         if judgement.subject_tag:
             edit, note = self._tagging(judgement.subject_tag)
             edits.append(edit)

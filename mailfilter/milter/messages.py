@@ -15,7 +15,6 @@ from mailfilter.smtp import replies
 from mailfilter.upstream.reply import Reply
 
 _RELEASED = re.compile(rb"; id=(%b); reason=released" % ID.pattern.encode())
-_GATHERED = 64 * 1024  # bytes of the header that are passed on at once
 
 
 class Incoming:
@@ -23,8 +22,8 @@ class Incoming:
         self._intake, self._envelope, self._header = intake, envelope, header
         self._settings = intake.settings
         self._recipients: list[str] = []
-        self._fields = bytearray()
-        self._holding = Holding(self._settings)
+        self._arrived = bytearray()  # and not yet held
+        self._holding = Holding(self._settings.only_observes, self._settings.size_limit)
 
     def add_recipient(self, address: str) -> bytes:
         if len(self._recipients) >= self._settings.limits.recipients:
@@ -35,22 +34,21 @@ class Incoming:
         self._recipients.append(address)
         return packets.CONTINUE
 
-    async def add_field(self, name: bytes, value: bytes) -> None:
-        self._fields += self._header.add(name, value)
-        if len(self._fields) > _GATHERED:
-            await self.add_body(b"")
+    def add_field(self, name: bytes, value: bytes) -> None:
+        self._arrived += self._header.add(name, value)
 
-    async def end_header(self) -> None:
-        self._fields += b"\r\n"
+    def add_body(self, data: bytes) -> None:
+        self._arrived += data
 
-    async def add_body(self, data: bytes, last: bool = False) -> None:
-        data, self._fields = bytes(self._fields) + data, bytearray()
-        await self._holding.add(data, last)
+    async def catch_up(self, last: bool = False) -> None:
+        if self._arrived or last:
+            data, self._arrived = bytes(self._arrived), bytearray()
+            await self._holding.add(data, last)
 
-    async def end(self, data: bytes) -> bytes:
+    async def end(self) -> bytes:
         """Return our edits, and our last word."""
         started = time.perf_counter()
-        await self.add_body(data, last=True)
+        await self.catch_up(last=True)
         envelope = self._envelope._replace(recipients=tuple(self._recipients))
         arrival = Arrival(envelope, self._settings.only_observes, is_past_dmarc=True)
         if await self._is_released(envelope):
@@ -99,17 +97,17 @@ class Outgoing:
             self._recipients.append(address)
         return packets.CONTINUE
 
-    async def add_field(self, name: bytes, value: bytes) -> None:
+    def add_field(self, name: bytes, value: bytes) -> None:
         if len(self._fields) < HEADER_LIMIT:
             self._fields += b"%b: %b\n" % (name, value)
 
-    async def end_header(self) -> None:
+    def add_body(self, data: bytes) -> None:
         pass
 
-    async def add_body(self, data: bytes) -> None:
+    async def catch_up(self) -> None:
         pass
 
-    async def end(self, data: bytes) -> bytes:
+    async def end(self) -> bytes:
         if self._sender:
             self._intake.note_outgoing(bytes(self._fields), self._recipients)
         return packets.CONTINUE

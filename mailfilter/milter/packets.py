@@ -2,6 +2,7 @@
 
 import contextlib
 import struct
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address
 from typing import NamedTuple
 
@@ -28,23 +29,26 @@ class Malformed(Exception):
 class Reader:
     def __init__(self) -> None:
         self._held = bytearray()
+        self._wanted = 4  # bytes, before it is worth looking at them
 
     def feed(self, data: bytes) -> list[tuple[bytes, bytes]]:
         """Return the command and data of each packet that is now whole."""
-        held, position, packets = self._held, 0, []
-        held += data
-        while len(held) >= position + 4:
-            size = int.from_bytes(held[position : position + 4])
+        self._held += data
+        if len(self._held) < self._wanted:
+            return []
+        held, position, packets = bytes(self._held), 0, []
+        while (end := position + 4) <= len(held):
+            size = int.from_bytes(held[position:end])
             if not 0 < size <= SIZE_LIMIT:
                 raise Malformed(
                     "a packet has an impossible length; is that an MTA's milter client?"
                 )
-            if len(held) < position + 4 + size:
+            if (end := end + size) > len(held):
                 break
-            whole = bytes(held[position + 4 : position + 4 + size])
-            packets.append((whole[:1], whole[1:]))
-            position += 4 + size
-        del held[:position]
+            packets.append((held[position + 4 : position + 5], held[position + 5 : end]))
+            position = end
+        del self._held[:position]
+        self._wanted = end - position
         return packets
 
 
@@ -63,6 +67,7 @@ class Terms(NamedTuple):
     keeps_leading_space: bool  # in the value of a header
 
 
+@lru_cache(1)  # the MTA makes the same offer on each connection
 def agree(offer: bytes) -> Terms:
     """Asking for more than the MTA offers would fail."""
     if len(offer) < 12:

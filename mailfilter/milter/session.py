@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import socket
 import time
+from collections.abc import Callable
 
 from mailfilter.deadline import Deadline
 from mailfilter.intake import Intake
@@ -31,27 +32,38 @@ class Conversation:
         self.message: Incoming | Outgoing | None = None
         self.is_stopping = False
         self._intake = intake
+        self._reader = packets.Reader()
         self._terms: packets.Terms | None = None
         self._has_login = False
         self._client: Ip | None = None
         self._port, self._helo = 0, ""
 
-    async def answer(self, command: bytes, data: bytes) -> bytes:
-        if command == packets.OPTIONS:
-            self._terms = packets.agree(data)
-            return self._terms.answer
-        if self._terms is None:
-            raise packets.Malformed("it did not begin with its options")
-        answer = await self._follow(command, data, self._terms)
-        return b"" if command in self._terms.unanswered else answer
+    async def follow(self, piece: bytes, send: Callable[[bytes], None]) -> None:
+        """A piece may hold many packets, or a part of one."""
+        for command, data in self._reader.feed(piece):
+            if command == packets.OPTIONS:
+                self._terms = packets.agree(data)
+                send(self._terms.answer)
+            elif self._terms is None:
+                raise packets.Malformed("it did not begin with its options")
+            elif command == packets.MACROS:  # Postfix sends some before each header field
+                if data.startswith(packets.MAIL):
+                    self._has_login |= bool(packets.macros(data).get(b"auth_authen"))
+            elif command == packets.END:
+                self._current().add_body(data)
+                send(await self._current().end())
+                self.message = None
+            else:
+                answer = self._answer(command, data, self._terms)
+                if answer and command not in self._terms.unanswered:
+                    send(answer)
+        if self.message:
+            await self.message.catch_up()
 
-    async def _follow(self, command: bytes, data: bytes, terms: packets.Terms) -> bytes:
+    def _answer(self, command: bytes, data: bytes, terms: packets.Terms) -> bytes:
         match command:
             case packets.HEADER:
-                await self._current().add_field(*packets.strings(data, fewest=2)[:2])
-            case packets.MACROS:
-                self._has_login |= bool(packets.macros(data).get(b"auth_authen"))
-                return b""
+                self._current().add_field(*packets.strings(data, fewest=2)[:2])
             case packets.CONNECT:
                 self._client, self._port = packets.client(data)
             case packets.HELO:
@@ -61,12 +73,9 @@ class Conversation:
             case packets.RCPT:
                 return self._current().add_recipient(_address(data))
             case packets.END_OF_HEADER:
-                await self._current().end_header()
+                self._current().add_body(b"\r\n")
             case packets.BODY:
-                await self._current().add_body(data)
-            case packets.END:
-                answer, self.message = await self._current().end(data), None
-                return answer
+                self._current().add_body(data)
             case packets.ABORT:
                 self.message = None
                 return b""
@@ -162,24 +171,24 @@ class Session(asyncio.Protocol):
         settings, peer = self._intake.settings, self._transport.get_extra_info("peername")
         if self._intake.counters.total("connections") > settings.limits.connections:
             raise ConnectionRefusedError("limits.connections is reached")
-        connection = self._transport.get_extra_info("socket")
-        if connection.family != socket.AF_UNIX:
-            self._tcp = connection
+        if not isinstance(self._transport.get_extra_info("sockname"), str):  # as a Unix socket's is
+            self._tcp = self._transport.get_extra_info("socket")
             if not peer or not within(parse_ip(peer[0]), settings.trusted_peers):
                 raise ConnectionRefusedError(f"{peer and peer[0]} is not among trusted_peers")
 
     async def _answer_all(self) -> None:
-        reader = packets.Reader()
         while self._transport.get_write_buffer_size() < _UNSENT_LIMIT:
             self._allow_silence()
-            piece, started = await self._inbox.read_piece(), time.process_time()
-            for command, data in reader.feed(piece):
-                answer = await self._conversation.answer(command, data)
-                if answer and not self._transport.is_closing():
-                    self._transport.write(answer)
-            if len(piece) > _LARGE_PIECE:
+            piece = await self._inbox.read_piece()
+            started = time.process_time() if len(piece) > _LARGE_PIECE else None
+            await self._conversation.follow(piece, self._send)
+            if started is not None:
                 await self._intake.lane.pause_upload(time.process_time() - started)
         self._transport.abort()
+
+    def _send(self, answer: bytes) -> None:
+        if not self._transport.is_closing():
+            self._transport.write(answer)
 
     def _clean_up(self, task: asyncio.Task[None]) -> None:
         self._conversation.message = None

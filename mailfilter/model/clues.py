@@ -1,5 +1,6 @@
 """Break one score down into readable clues whose shares add up to it."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -44,7 +45,8 @@ def find_clues(mail: Mail, scorer: Scorer, counts: bytes) -> list[Clue]:
     if taken_off := uncorrected - float(weighing.margin + calibration.intercept):
         clues.append(Clue("doubt", max(doubts, key=doubts.__getitem__), None, None, taken_off))
     score = scorer.score(found)
-    if change := score.log_odds - uncorrected:
+    if score.corrected and not math.isclose(score.log_odds, uncorrected):
+        change = score.log_odds - uncorrected
         clues.append(Clue("correction", "it was taught singly", None, None, change))
     return sorted(clues, key=lambda clue: -abs(clue.share))
 

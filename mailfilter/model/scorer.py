@@ -26,7 +26,7 @@ class Terms(NamedTuple):
     """One message as a vocabulary sees it."""
 
     found: Features  # those in the vocabulary
-    columns: NDArray[np.uint32]  # theirs
+    columns: NDArray[np.intp]  # theirs
     census: Census  # of all its features
 
 
@@ -93,12 +93,17 @@ class Scorer:
 
     def shares(self, terms: Terms) -> NDArray[np.float64]:
         """What each feature in the vocabulary adds to the margin."""
-        shares: NDArray[np.float64] = strengths(terms.found) * self._weights[terms.columns, 0]
+        shares = strengths(terms.found)
+        shares *= self._weights.take(terms.columns * self._weights.shape[1])
         shares *= unit_scale(terms.census)
         return shares
 
     def weigh(self, terms: Terms) -> Weighing:
-        return self._weighing(terms, *self._sums(terms))
+        weights = self._weights.take(terms.columns, axis=0)
+        sums = (strengths(terms.found).dot(weights) * unit_scale(terms.census)).tolist()
+        margin, likeness, owed = (*sums, 0.0, 0.0)[:WEIGHTS_OF_FEATURE]  # format 1 has only one
+        known = count_kinds(terms.found.compress(weights[:, 0] != 0))
+        return Weighing(margin, likeness, owed, terms.census, known)
 
     def uncorrected(self, weighing: Weighing) -> Score:
         log_odds, amount = weighing.log_odds_and_doubt(self.version.calibration)
@@ -106,18 +111,7 @@ class Scorer:
 
     def score(self, features: Features) -> Score:
         terms = self.terms(features)
-        weights, sums = self._sums(terms)
-        score = Score(sums[0] + self.version.calibration.intercept)
+        score = Score(float(self.shares(terms).sum()) + self.version.calibration.intercept)
         if score.log_odds > 0:  # doubt only holds back what speaks for spam
-            score = self.uncorrected(self._weighing(terms, weights, sums))
+            score = self.uncorrected(self.weigh(terms))
         return self._corrections.apply(score, features)
-
-    def _sums(self, terms: Terms) -> tuple[NDArray[np.float32], list[float]]:
-        """The weights of each term, and what they add up to."""
-        weights = self._weights.take(terms.columns, axis=0)
-        return weights, (strengths(terms.found).dot(weights) * unit_scale(terms.census)).tolist()
-
-    def _weighing(self, terms: Terms, weights: NDArray[np.float32], sums: list[float]) -> Weighing:
-        margin, likeness, owed = (*sums, 0.0, 0.0)[:WEIGHTS_OF_FEATURE]  # format 1 has only one
-        known = count_kinds(terms.found.compress(weights[:, 0] != 0))
-        return Weighing(margin, likeness, owed, terms.census, known)

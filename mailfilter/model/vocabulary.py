@@ -29,9 +29,10 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.features)
 
-    def find(self, features: Features) -> tuple[NDArray[np.uint32], NDArray[np.bool_]]:
+    def find(self, features: Features) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
         """Return a column for each feature, and whether the feature is really the one there."""
-        columns = self.index.take(features >> np.uint32(33 - len(self.index).bit_length()))
+        leading = features >> (33 - len(self.index).bit_length())
+        columns = self.index.take(leading).astype(np.intp)  # or each `take` would convert them
         columns += self.features.take(columns) < features
         there = self.features.take(columns)
         (crowded,) = (there < features).nonzero()

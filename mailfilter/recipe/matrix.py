@@ -160,7 +160,7 @@ class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             portion = messages.features_at(positions)
             found = [terms_of(features, self.vocabulary_, self.text_only) for features in portion]
             cells = Cells(
-                shelf(np.concatenate([each.columns for each in found]).view(np.int32)),
+                shelf(np.concatenate([each.columns for each in found], dtype=np.int32)),
                 np.cumsum([0, *(len(each.columns) for each in found)], dtype=np.int32),
                 len(self.vocabulary_),
             )

@@ -52,7 +52,8 @@ def _receive(channel: socket.socket) -> Snapshot:
         if len(descriptors) < _FILES_OF_SNAPSHOT + len(names):
             raise OSError("too many open files")
         files, sockets = descriptors[:_FILES_OF_SNAPSHOT], descriptors[_FILES_OF_SNAPSHOT:]
-        description, weights, people = (mmap.mmap(each, 0, prot=mmap.PROT_READ) for each in files)
+        flags = mmap.MAP_SHARED | mmap.MAP_POPULATE  # page by page would slow the first messages
+        description, weights, people = (mmap.mmap(each, 0, flags, mmap.PROT_READ) for each in files)
         listeners = [socket.socket(fileno=os.dup(each)) for each in sockets]
     finally:
         for descriptor in descriptors:

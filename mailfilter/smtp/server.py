@@ -12,7 +12,7 @@ import ssl
 from types import SimpleNamespace
 from typing import Any, NamedTuple, NoReturn
 
-from aiosmtpd.smtp import SMTP
+import aiosmtpd.smtp
 
 from mailfilter.deadline import Deadline
 from mailfilter.log import fault, log
@@ -28,9 +28,10 @@ _CONTROL = re.compile(r"[^ -~]")
 
 for _name in ("mail.log", "mail.debug"):  # aiosmtpd would log what clients type
     logging.getLogger(_name).disabled = True
+aiosmtpd.smtp.sanitized_log = lambda *_, **__: None  # it prepares each command for that log
 
 
-class Server(SMTP):
+class Server(aiosmtpd.smtp.SMTP):
     """A subclass has a method smtp_NAME for each of its `commands`."""
 
     commands: tuple[str, ...] = ()

@@ -37,11 +37,13 @@ def check_milter(data, size, intake, loop):
         for start in range(0, len(data), step):
             yield from reader.feed(data[start : start + step])
 
+    def send(answer):
+        assert b"".join(packet(*each) for each in Reader().feed(answer)) == answer
+
     async def converse():
         conversation = Conversation(intake)
-        for command, content in read(size):
-            answer = await conversation.answer(command, content)
-            assert b"".join(packet(*each) for each in Reader().feed(answer)) == answer
+        for start in range(0, len(data), size):
+            await conversation.follow(data[start : start + size], send)
 
     with contextlib.suppress(Malformed):
         assert list(read(size)) == list(read(len(data) or 1))
