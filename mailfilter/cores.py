@@ -12,6 +12,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from mailfilter.errors import UserError
+from mailfilter.garbage import collect_seldom
 from mailfilter.memory import keep_one_heap
 from mailfilter.portions import portions
 from mailfilter.processes import python_module
@@ -104,6 +105,7 @@ class _Helper:
 
 
 def _help() -> None:
+    collect_seldom()
     while True:
         function, data = pickle.load(sys.stdin.buffer)
         try:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from mailfilter import __version__
 from mailfilter.errors import UserError, printable
+from mailfilter.garbage import collect_seldom
 
 COMMANDS = {
     "demo": "take a short tour; needs no root, MTA or network",
@@ -80,6 +81,7 @@ def main() -> int:
     _open_closed_streams()
     # Our arrays are too small to gain from BLAS threads, which cost start-up time and memory.
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+    collect_seldom()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     argv = sys.argv[1:] or ["--help"]
     try:

@@ -21,6 +21,7 @@ from mailfilter.drop.process import OUT_OF_MEMORY, Order
 from mailfilter.errors import UserError, printable
 from mailfilter.examples import Database, DatabaseError, batches, database, drops
 from mailfilter.examples.drops import Drop
+from mailfilter.garbage import collect_seldom
 from mailfilter.log import fault, log, take_over_logging
 from mailfilter.mailboxes import read_path
 from mailfilter.progress import Progress, silently
@@ -182,6 +183,7 @@ def main() -> int:
     """Its order comes on stdin; stdout gets how many inputs failed, or the error."""
     os.nice(_NICENESS)
     take_over_logging()
+    collect_seldom()
     if "--warm" in sys.argv:  # while the daemon waits for the drop
         importlib.import_module("mailfilter.training.building")
     if not (order := sys.stdin.buffer.read()):  # the daemon is gone

@@ -28,6 +28,7 @@ from mailfilter.message.excerpt import START_LIMIT, Excerpt
 from mailfilter.message.header import HEADER_LIMIT, has_only_cr, split_header, without_envelope
 
 NESTING_LIMIT = 4
+_USUAL_SIZE = 2**16  # bytes of a file; making room for more would cost more than reading it
 _DAMAGE = (*streams.DAMAGE, tarfile.TarError, zipfile.BadZipFile, NotImplementedError)
 _MAIL_FIELD = re.compile(
     rb"^(?:from|to|subject|date|received|return-path|message-id|mime-version|content-type)[ \t]*:",
@@ -101,7 +102,9 @@ def read_file(file: IO[bytes], place: Place) -> Iterator[Item]:
 
 
 def _by_content(file: IO[bytes], place: Place) -> Iterator[Item]:
-    start = file.read(START_LIMIT)
+    start = file.read(_USUAL_SIZE)
+    if len(start) == _USUAL_SIZE:
+        start += file.read(START_LIMIT - _USUAL_SIZE)
     single = is_one_message(place.name, place.folder)
     pieces = pieces_of(file, start)
     if has_only_cr(start) and b"\0" not in start[:512] and not streams.decompressor(start):
@@ -163,8 +166,8 @@ def _message(raw: bytes, place: Place) -> Item:
     folder = place.source.rpartition("/")[0]
     if place.folder in MAILDIR_FOLDERS:
         folder = folder.rpartition("/")[0]
-    message = Found(place.source, without_envelope(raw), place.folder_role, decoded(folder))
-    message = replace(message, is_sent=place.is_sent)
+    raw, role = without_envelope(raw), place.folder_role
+    message = Found(place.source, raw, role, decoded(folder), is_sent=place.is_sent)
     trashed = is_trashed_in_maildir(place.name, place.folder)
     return Skipped(place.source, DELETED, deleted=message) if trashed else message
 

@@ -18,7 +18,7 @@ else:
 DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError)
 _DOVECOT_LZ4 = b"Dovecot-LZ4\r*\x9b\xc5"
 _LZ4_CHUNK_LIMIT = 2**20  # Dovecot's own
-_PIECE = 2**18
+_PIECE = 2**16
 
 
 class _Pieces(io.RawIOBase):

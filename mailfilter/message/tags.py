@@ -3,7 +3,7 @@
 import re
 
 from mailfilter.message.decoding import decode_field
-from mailfilter.message.header import FIELD_VALUE, HEADER_LIMIT, split_header
+from mailfilter.message.header import FIELD_VALUE, end_of_header
 
 _DOUBT = (
     r"possibl[ey]|probabl[ey]|suspect(?:ed)?|likely|maybe|potential|posible|possibile|mogelijke?"
@@ -27,7 +27,7 @@ _TAG = (
 )
 # At the start, or after the Re: or Fwd: of an answer to tagged mail.
 _TAGGED = re.compile(rf"\s*+((?:\w{{2,4}}: ?){{0,4}}?)(?:(?:{_TAG}):?\s*+)+", re.I | re.ASCII)
-_SUBJECT = re.compile(rb"(?im)^subject[ \t]*:(%b)" % FIELD_VALUE)
+_SUBJECT = re.compile(rb"(?i)\nsubject[ \t]*:(%b)" % FIELD_VALUE)
 _ANY_TAG = re.compile(r"\s*([\[{(<*+#=!]+[^\]})>*+#=!]{1,40}[\]})>*+#=!]+)")
 
 
@@ -41,7 +41,7 @@ def untagged(subject: str) -> str:
 
 def subject_tag(raw: bytes) -> str | None:
     """Anything in brackets or stars that a message's subject starts with, without its numbers."""
-    subject = _SUBJECT.search(split_header(raw[:HEADER_LIMIT])[0])
+    subject = _SUBJECT.search(b"\n" + raw[: end_of_header(raw)])
     text = decode_field(" ".join(subject[1][:500].decode("latin-1").split())) if subject else ""
     found = _ANY_TAG.match(text)
     return re.sub(r"[0-9][0-9.,]*", "N", found[1]) if found else None

@@ -19,6 +19,7 @@ import uvloop
 
 from mailfilter import log
 from mailfilter.counters import Counters
+from mailfilter.garbage import collect_seldom
 from mailfilter.intake import InForce, Intake
 from mailfilter.memory import give_back_freed_memory, keep_one_heap
 from mailfilter.model.scorer import Scorer
@@ -30,7 +31,6 @@ from mailfilter.smtp.proxy import Proxy
 
 _FILES_OF_SNAPSHOT = 3
 _BEATS_BETWEEN_TIDYING = 5  # tidying takes a millisecond or so
-_OBJECTS_BETWEEN_COLLECTIONS = 10_000  # one page of HTML makes more than Python's default
 
 
 class Snapshot(NamedTuple):
@@ -86,7 +86,6 @@ class Worker:
 
             watch_accounts(self._intake)
         gc.freeze()
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         self._beat()
         while (listeners := await self._listeners.get()) is not None:
             await self._doors.open(listeners)
@@ -132,6 +131,7 @@ def main() -> None:
     banner_mark, job = sys.argv[4:]
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     keep_one_heap()
+    collect_seldom()
     log.take_over_logging()
     try:
         worker = Worker(socket.socket(fileno=channel), Counters(counters, row), banner_mark)
