@@ -3,9 +3,7 @@
 import atexit
 import gc
 
-_OBJECTS_BETWEEN_COLLECTIONS = (
-    10_000  # one page of HTML makes more than the default
-)
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000  # one page of HTML makes more than the default
 
 
 def collect_seldom() -> None:

@@ -119,10 +119,9 @@ class _FromLibraries(logging.Handler):
 
 
 def _line(event: str, fields: dict[str, object]) -> bytes:
-    pairs = (f" {name}={_quoted(value)}" for name, value in fields.items() if value is not None)
-    return f"event={event}{''.join(pairs)}\n".encode()
-
-
-def _quoted(value: object) -> str:
-    text = str(value)[:_VALUE_LIMIT]
-    return text if _PLAIN.fullmatch(text) else json.dumps(text)
+    line = f"event={event}"
+    for name, value in fields.items():
+        if value is not None:
+            text = str(value)[:_VALUE_LIMIT]
+            line += f" {name}={text if _PLAIN.fullmatch(text) else json.dumps(text)}"
+    return f"{line}\n".encode()

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import MISSING, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -141,6 +142,10 @@ class Settings:
     web: Address | None = setting(values.address, None, nullable=True)
     web_url: str | None = setting(values.origin, None, nullable=True)
     metrics: Address | None = setting(values.address, None, nullable=True, restart=True)
+
+    @cached_property
+    def for_other_recipients(self) -> RecipientRule:
+        return RecipientRule("*@*", self.thresholds.flag, self.thresholds.reject, self.subject_tag)
 
     @property
     def only_observes(self) -> bool:

@@ -7,7 +7,7 @@ when nothing refers to the spool any more.
 import asyncio
 import os
 import tempfile
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Awaitable, Iterator
 from typing import IO
 
 from mailfilter.message.excerpt import START_LIMIT
@@ -39,10 +39,10 @@ class Spool:
         if file.write(piece) != len(piece):
             raise OSError("the disk is full")
 
-    async def older_pieces(self) -> AsyncIterator[bytes]:
-        """All but `recent`. Raises OSError."""
+    def older_pieces(self) -> Iterator[Awaitable[bytes]]:
+        """All but `recent`. Awaiting one raises OSError."""
         for start in range(0, self._written, _PIECE):
-            yield await asyncio.to_thread(self._read, start)
+            yield asyncio.to_thread(self._read, start)
 
     def _read(self, start: int) -> bytes:
         file, size = self._file, min(_PIECE, self._written - start)

@@ -39,7 +39,7 @@ _BARE_CR_LIMIT = 5000  # further ones are dropped, which is quicker
 _QUOTED_FROM = re.compile(rb"\n>+From ")
 # Postfix's SMTP and LMTP clients break a line after 998 bytes, and go on after a space.
 _BROKEN_LINE = re.compile(rb"\n (?<=\n[^\n]{998}\n )")
-_SUBJECT = re.compile(rb"(?im)^(subject: )(.*)")
+_SUBJECT = re.compile(rb"(?i)(\nsubject: )(.*)")
 
 
 def canonical(raw: bytes) -> bytes:
@@ -66,7 +66,7 @@ def _drop_supplied(fields: list[bytes]) -> None:
 def identity(form: bytes) -> bytes:
     """Name a message, given its canonical form. A tag in its subject makes no other of it."""
     header, body = split_header(form)
-    header = _SUBJECT.sub(_plain_subject, header, 1)
+    header = _SUBJECT.sub(_plain_subject, b"\n" + header, 1)[1:]
     return hashlib.sha256(header + body[:IDENTITY_LIMIT].rstrip()).digest()[:16]
 
 

@@ -4,6 +4,7 @@ import binascii
 import email.errors
 import email.header
 import re
+from functools import lru_cache
 
 import charset_normalizer
 import webencodings
@@ -47,6 +48,7 @@ def decode(data: bytes, label: str | None) -> str:
     return str(found) if found else data.decode(labelled, "replace")
 
 
+@lru_cache(64)
 def _codec(label: str) -> str:
     label = label.lower()
     if label in _MAIL_ONLY:

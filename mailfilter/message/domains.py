@@ -11,7 +11,7 @@ with open(PSLFILE, encoding="utf-8") as _lines:  # one at a time, or they would 
     _SUFFIXES = PublicSuffixList(chain(_lines, _UNLISTED_SUFFIXES))
 
 
-@lru_cache(256)
+@lru_cache(1024)
 def registered_domain(host: str) -> str:
     """The part of a host name that its owner registered or was given."""
     host = host.lower().strip(".")

@@ -93,10 +93,13 @@ class Scorer:
 
     def shares(self, terms: Terms) -> NDArray[np.float64]:
         """What each feature in the vocabulary adds to the margin."""
-        shares = strengths(terms.found)
-        shares *= self._weights.take(terms.columns * self._weights.shape[1])
+        shares: NDArray[np.float64] = strengths(terms.found) * self._for_margin(terms)
         shares *= unit_scale(terms.census)
         return shares
+
+    def _for_margin(self, terms: Terms) -> NDArray[np.float32]:
+        """The first weight of each term; indexing by row and column would be slower."""
+        return self._weights.take(terms.columns * self._weights.shape[1])
 
     def weigh(self, terms: Terms) -> Weighing:
         weights = self._weights.take(terms.columns, axis=0)
@@ -111,7 +114,8 @@ class Scorer:
 
     def score(self, features: Features) -> Score:
         terms = self.terms(features)
-        score = Score(float(self.shares(terms).sum()) + self.version.calibration.intercept)
+        margin = strengths(terms.found).dot(self._for_margin(terms)) * unit_scale(terms.census)
+        score = Score(float(margin) + self.version.calibration.intercept)
         if score.log_odds > 0:  # doubt only holds back what speaks for spam
             score = self.uncorrected(self.weigh(terms))
         return self._corrections.apply(score, features)

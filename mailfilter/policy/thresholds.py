@@ -16,8 +16,7 @@ def settings_for(recipient: str, settings: Settings) -> RecipientRule:
     for rule in settings.recipients:
         if _matches(recipient, rule.match):
             return rule
-    general = settings.thresholds
-    return RecipientRule("*@*", general.flag, general.reject, settings.subject_tag)
+    return settings.for_other_recipients
 
 
 def decide(

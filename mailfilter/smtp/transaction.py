@@ -89,8 +89,8 @@ class Transaction:
         if (reply := await self._relay.start_message()).code != 354:
             self._reply, self._reply_by = reply, "mta"
             return False
-        async for piece in self._spool.older_pieces():
-            started = time.process_time()
+        for reading in self._spool.older_pieces():
+            piece, started = await reading, time.process_time()
             data = self._encoder.feed(self._stamped(piece), last=False)
             spent = time.process_time() - started
             await self._relay.send(data)
