@@ -11,7 +11,7 @@ import time
 from benchmarks import page
 from benchmarks.bench import cpu, latencies, p99, seconds, timed_command
 from benchmarks.journal import fill_journal
-from mailfilter.drop.watcher import SETTLE_SECONDS
+from mailfilter.drop.turns import SETTLE_SECONDS
 from mailfilter.pipe.asking import ask_daemon
 from mailfilter.state import State, shipped
 from tests.support import HOST, free_port, wait_for

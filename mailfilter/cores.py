@@ -26,6 +26,10 @@ _ALONE = 1000  # items; for fewer, starting processes does not pay
 _BYTES_AT_ONCE = 2**21
 
 
+class HelperKilled(UserError):
+    """As for want of memory."""
+
+
 def in_threads(function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
     count = min(len(os.sched_getaffinity(0)), _MOST_THREADS)
     if count == 1:
@@ -94,7 +98,7 @@ class _Helper:
         try:
             values = pickle.load(self._process.stdout) if self._items else []
         except (EOFError, pickle.UnpicklingError):
-            raise UserError("a process that was reading mail has been killed; try again") from None
+            raise HelperKilled("a process that was reading mail was killed; try again") from None
         if isinstance(values, Exception):
             raise values
         return list(zip(self._items, values, strict=True))

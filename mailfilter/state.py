@@ -10,6 +10,14 @@ from pathlib import Path
 DROP_FOLDERS = ("ham", "spam", "forget")
 
 
+class Busy(Exception):
+    """Another process holds a lock."""
+
+
+def _give_up() -> None:
+    raise Busy
+
+
 @dataclass(frozen=True)
 class State:
     root: Path
@@ -112,7 +120,7 @@ class State:
             os.setegid(group)
 
     @contextmanager
-    def lock(self, name: str, on_busy: Callable[[], None]) -> Iterator[None]:
+    def lock(self, name: str, on_busy: Callable[[], None] = _give_up) -> Iterator[None]:
         """Hold a lock that ends with the process. `on_busy` runs before waiting, and may raise."""
         with self.as_owner():
             descriptor = os.open(self.root / f"{name}.lock", os.O_RDWR | os.O_CREAT, 0o600)

@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import json
+import time
 from collections.abc import Iterator
 
 from mailfilter.cli.basics import settings_of, when
@@ -40,6 +41,18 @@ def _plain(value: object) -> object:
     return list(map(_plain, value)) if isinstance(value, list) else value
 
 
+def _rebuild(now: Status) -> str:
+    if not now.drop:
+        return "follows on the host that trains"
+    if not now.daemon:
+        return "follows when the daemon runs"
+    if now.daemon.earliest_rebuild is None:
+        return "is given up; see Problems"
+    is_soon = now.daemon.earliest_rebuild < time.time() + 60
+    later = "" if is_soon else f", and not before {when(now.daemon.earliest_rebuild)}"
+    return f"follows when teaching has gone quiet{later}"
+
+
 def _sections(now: Status) -> Iterator[tuple[str, list[str]]]:
     daemon, model = now.daemon, now.model
     if daemon:
@@ -53,7 +66,7 @@ def _sections(now: Status) -> Iterator[tuple[str, list[str]]]:
     yield "Accounts", _some(now.accounts)
     yield "Problems", now.problems
     yield "Model", [model.id + (f", built {when(model.created)}" if model.created else "")]
-    yield "Rebuild", ["follows when teaching has gone quiet"] if model.awaits_rebuild else []
+    yield "Rebuild", [_rebuild(now)] if model.awaits_rebuild else []
     yield "Stage", [model.stage + (f": {model.held_back}" if model.held_back else "")]
     if needs := model.next_stage_needs:
         more = " and ".join(f"{count} more {label}" for label, count in needs.items() if count)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from mailfilter.errors import printable
 from mailfilter.examples import Database, drops, labels
 from mailfilter.examples.database import transaction
 from mailfilter.state import State
@@ -15,6 +16,8 @@ from mailfilter.state import State
 _NOT_YET = re.compile(
     r"\..*|.*\.(?:part|tmp|partial|filepart|crdownload)", re.DOTALL | re.IGNORECASE
 )
+# As the Dovecot hook names its files: TIME-RANDOM-USER.LABEL.eml.
+_USER_OF_MOVE = re.compile(r"\d+-\w+-(.+)\.\w+\.eml")
 
 
 class Extent(NamedTuple):
@@ -29,6 +32,12 @@ def waiting(state: State) -> list[Path]:
     entries = (entry for folder in state.watched for entry in _entries(folder))
     paths = (Path(entry.path) for entry in entries if not _NOT_YET.fullmatch(entry.name))
     return [path for path in paths if path not in own]
+
+
+def mover_of(state: State, path: Path) -> str | None:
+    """The user who moved it into or out of Junk."""
+    named = _USER_OF_MOVE.fullmatch(path.name)
+    return printable(named[1]) if named and path.parent == state.moves else None
 
 
 def extent(path: Path) -> Extent:

@@ -9,12 +9,12 @@ import importlib
 import itertools
 import os
 import pickle
-import re
 import sys
 from collections import defaultdict
 from pathlib import Path
 
 from mailfilter.config import Settings
+from mailfilter.cores import HelperKilled
 from mailfilter.drop import folder
 from mailfilter.drop.filing import file_away, file_refused_moves
 from mailfilter.drop.process import OUT_OF_MEMORY, Order
@@ -36,8 +36,6 @@ _NICENESS = 5  # mail comes first, but on a busy host a lower priority would sta
 _LABELS: dict[str, Intent] = {"ham": "ham", "spam": "spam"}
 _INTENTS: dict[str, Intent] = {**_LABELS, "forget": "forget"}
 _TOO_MUCH = "reading it was killed again and again, probably for want of memory; split it"
-# As the Dovecot hook names its files: TIME-RANDOM-USER.LABEL.eml.
-_USER_OF_MOVE = re.compile(r"\d+-\w+-(.+)\.\w+\.eml")
 
 
 def run(order: Order, progress: Progress = silently) -> list[Receipt]:
@@ -93,13 +91,8 @@ def _intent(state: State, origin: Path) -> Intent:
 def _teacher(state: State, origin: Path) -> str:
     if origin.parent != state.moves:
         return "drop"
-    user = _mover(state, origin)
+    user = folder.mover_of(state, origin)
     return f"{batches.MOVER}:{user}" if user else batches.MOVER
-
-
-def _mover(state: State, origin: Path) -> str | None:
-    named = _USER_OF_MOVE.fullmatch(origin.name)
-    return printable(named[1]) if named and origin.parent == state.moves else None
 
 
 def _batch_key(state: State, drop: Drop, settings: Settings) -> object:
@@ -135,7 +128,7 @@ def _input(state: State, drop: Drop) -> Input:
         drop.path,
         _intent(state, drop.origin),
         dropped=True,
-        mover=_mover(state, drop.origin),
+        mover=folder.mover_of(state, drop.origin),
         place=drop.place,
         stalled_at=drop.last_example,
     )
@@ -190,7 +183,7 @@ def main() -> int:
         return 0
     try:
         status, report = 0, str(sum(bool(each.failure) for each in run(pickle.loads(order))))
-    except MemoryError:
+    except (MemoryError, HelperKilled):
         status, report = OUT_OF_MEMORY, "it ran out of memory"
     except (UserError, OSError) as error:
         status, report = 1, printable(error)

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from mailfilter.config import Settings
 from mailfilter.processes import python_module
 
-RETRY_SECONDS = (2, 2, 5, 10, 30, 60, 300)
+_RETRY_SECONDS = (2, 2, 5, 10, 30, 60, 300)
 OUT_OF_MEMORY = 3  # as its exit status
 
 Effort = Literal[
@@ -20,6 +20,10 @@ Effort = Literal[
     "store",  # never rebuild
     "give up",  # file the inputs as failed
 ]
+
+
+def pause_after(earlier_failures: int) -> float:
+    return _RETRY_SECONDS[min(earlier_failures, len(_RETRY_SECONDS) - 1)]
 
 
 class Order(NamedTuple):

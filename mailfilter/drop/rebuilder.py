@@ -1,14 +1,16 @@
 """When the daemon rebuilds the model. Corrections are live already, so that can wait for them."""
 
 import asyncio
+import contextlib
 import math
 import time
 from collections.abc import Callable
 
 from mailfilter.config import Settings
-from mailfilter.drop.process import RETRY_SECONDS, Job, Order
+from mailfilter.drop.process import Job, Order, Outcome, pause_after
 from mailfilter.log import log
 from mailfilter.model.version import Version
+from mailfilter.state import Busy, State
 
 # Rebuilding for corrections may take this share of the time, and save up so many seconds of it.
 # More keeps the weights nearer to the examples; a day of scattered moves then costs more CPU.
@@ -18,6 +20,7 @@ _LONGEST_WAIT_SECONDS = 3600  # for quiet
 _BRIEF_SECONDS = 4  # a rebuild this short is done with the teaching
 _SECONDS_TO_START, _SECONDS_AN_EXAMPLE = 1.5, 0.0004
 _MOST_DEATHS = 3  # in a row
+_TICK_SECONDS = 0.25
 
 
 class Rebuilder:
@@ -47,6 +50,11 @@ class Rebuilder:
     def try_again(self) -> None:
         self._failures, self._deaths, self._not_before = 0, 0, 0.0
 
+    def earliest(self) -> float | None:
+        """The time before which it will not start; None if it has given up."""
+        wait = max(self._not_before - time.monotonic(), -self._savings() / _SHARE, 0)
+        return None if wait == math.inf else time.time() + wait
+
     def allows_brief_rebuild(self) -> bool:
         return self._cost() < _BRIEF_SECONDS and self._savings() > 0 and not self._failures
 
@@ -75,7 +83,7 @@ class Rebuilder:
         job = Job()
         try:
             while True:
-                await asyncio.sleep(0.25)
+                await asyncio.sleep(_TICK_SECONDS)
                 if self._is_due():
                     await self._rebuild(job)
         finally:
@@ -85,16 +93,20 @@ class Rebuilder:
         self.spend()
         self._behind_since, self.is_running = None, True
         try:
-            outcome = await job.carry_out(Order(self._settings(), [], "rebuild"))
+            outcome = await self._build_unless_overtaken(job)
         finally:
             self.is_running = False
         self._version()
+        if outcome is None:
+            self._saved += self._cost()
+            self.take_note(is_behind=True)
+            return
         if not outcome.problem:
             self._problems.pop("rebuild", None)
             self.try_again()
             return
         log("training_failed", cause=outcome.problem)
-        pause: float = RETRY_SECONDS[min(self._failures, len(RETRY_SECONDS) - 1)]
+        pause = pause_after(self._failures)
         self.errors, self._failures = self.errors + 1, self._failures + 1
         self._deaths = self._deaths + 1 if outcome.has_died else 0
         self._problems["rebuild"] = f"training failed and will be tried again: {outcome.problem}"
@@ -105,3 +117,18 @@ class Rebuilder:
                 "corrections reach the model; free memory or add swap, and reload the service"
             )
         self._behind_since, self._not_before = time.monotonic(), time.monotonic() + pause
+
+    async def _build_unless_overtaken(self, job: Job) -> Outcome | None:
+        """A command that waits to rebuild would discard our result, and holds up all teaching."""
+        settings = self._settings()
+        building = asyncio.create_task(job.carry_out(Order(settings, [], "rebuild")))
+        try:
+            while not (await asyncio.wait([building], timeout=_TICK_SECONDS))[0]:
+                with contextlib.suppress(OSError), State(settings.state_dir).lock("overtaking"):
+                    pass
+            return building.result()
+        except Busy:
+            await job.end()
+            return None
+        finally:
+            building.cancel()

@@ -21,21 +21,19 @@ from watchdog.observers import Observer
 
 from mailfilter.config import Settings
 from mailfilter.drop import folder
-from mailfilter.drop.process import RETRY_SECONDS, Effort, Job, Order
+from mailfilter.drop.process import Effort, Job, Order, pause_after
 from mailfilter.drop.rebuilder import Rebuilder
+from mailfilter.drop.turns import Turns
 from mailfilter.errors import UserError
 from mailfilter.examples import database, drops
 from mailfilter.log import fault, log
 from mailfilter.model.version import Version
-from mailfilter.state import State
+from mailfilter.state import Busy, State
 from mailfilter.training.trainer import is_stale, require_examples_of_model
 
-SETTLE_SECONDS = 1.5
 _IDLE_SECONDS, _BUSY_SECONDS = 2, 0.1  # between scans
-# How long what is ready waits for the rest of its burst, so that there is one rebuild.
-_BURST_SECONDS, _MOVES_BURST_SECONDS = 3, 60
 _GROWTH_CHECK_SPACING = 100  # looking at filed inputs takes one part in so many of the time
-# After so many deaths in a row, inputs are only stored; after twice as many, they are given up.
+# After so many deaths, an input is only stored; after twice as many, it is given up.
 _DEATHS_OF_AN_EFFORT = 4
 
 
@@ -45,10 +43,6 @@ class _Wake(FileSystemEventHandler):
 
     def on_any_event(self, event: FileSystemEvent) -> None:
         self._loop.call_soon_threadsafe(self._event.set)
-
-
-class _Busy(Exception):
-    """A command in a shell is training, and will publish by itself."""
 
 
 class Watcher:
@@ -64,13 +58,12 @@ class Watcher:
         self._is_teaching = False
         self._settings, self._version, self._problems = settings, version, problems
         self._state = State(settings().state_dir)
-        self._seen: dict[Path, tuple[folder.Extent, float]] = {}  # and since when
+        self._turns = Turns(self._state)
         self._filed: list[drops.Drop] = []
         self._grown: list[Path] = []
         self._next_growth_check = 0.0
         self._checked: object = None
         self._job = Job()
-        self._deaths = 0  # in a row
 
     @property
     def training(self) -> bool:
@@ -89,31 +82,33 @@ class Watcher:
             while True:
                 wake.clear()
                 if problem := await self._round():
-                    log("training_failed", cause=problem)
-                    self.results["error"] += 1
-                    self._problems["training"] = (
-                        f"training failed and will be tried again: {problem}"
-                    )
-                    self._checked = None
-                    await asyncio.sleep(RETRY_SECONDS[min(failures, len(RETRY_SECONDS) - 1)])
+                    self._report(problem)
+                    await asyncio.sleep(pause_after(failures))
                     failures += 1
                     continue
-                if not self._seen:
+                if not self._turns:
                     failures = 0
                     self._problems.pop("training", None)
+                if not self._turns.is_near:
                     with contextlib.suppress(TimeoutError):
                         await asyncio.wait_for(wake.wait(), _IDLE_SECONDS)
-                await asyncio.sleep(_BUSY_SECONDS if self._seen else _BUSY_SECONDS / 10)
+                await asyncio.sleep(_BUSY_SECONDS if self._turns.is_near else _BUSY_SECONDS / 10)
         finally:
             observer.stop()
             await self._job.end()
+
+    def _report(self, problem: str) -> None:
+        log("training_failed", cause=problem)
+        self.results["error"] += 1
+        self._problems["training"] = f"training failed and will be tried again: {problem}"
+        self._checked = None
 
     async def _round(self) -> str | None:
         try:
             if ready := await asyncio.to_thread(self._scan):
                 return await self._train(ready)
-            if self._seen:
-                await self._job.prepare(will_rebuild=self._effort() == "full")
+            if self._turns.is_near:
+                await self._job.prepare(will_rebuild=self.rebuilder.allows_brief_rebuild())
             else:
                 await self._job.end()
             if (is_stale := await asyncio.to_thread(self._model_is_stale)) is not None:
@@ -133,18 +128,9 @@ class Watcher:
                 entry.path for entry in self._filed if folder.extent(entry.path).size > entry.size
             ]
             self._next_growth_check = started + _GROWTH_CHECK_SPACING * (time.monotonic() - started)
-        seen = {}
-        for path in (*folder.waiting(self._state), *self._grown):
-            extent, before = folder.extent(path), self._seen.get(path)
-            seen[path] = before if before and before[0] == extent else (extent, time.monotonic())
-        self._seen = seen
-        quiet = {path: started - since - SETTLE_SECONDS for path, (_, since) in seen.items()}
-        ready = [path for path in seen if quiet[path] > 0]
-        overdue = (
-            quiet[p] > (_MOVES_BURST_SECONDS if p.parent == self._state.moves else _BURST_SECONDS)
-            for p in ready
-        )
-        return ready if len(ready) == len(seen) or any(overdue) else []
+        paths = (*folder.waiting(self._state), *self._grown)
+        self._turns.see({path: folder.extent(path) for path in paths})
+        return self._turns.ready(started)
 
     def _model_is_stale(self) -> bool | None:
         """None if nothing has changed since the last look, or something is changing."""
@@ -158,10 +144,8 @@ class Watcher:
         if inputs == self._checked or self.rebuilder.is_running:
             return None
 
-        def busy() -> None:
-            raise _Busy
-
-        with contextlib.suppress(_Busy), self._state.lock("training", busy):
+        # A command in a shell that is training will publish by itself.
+        with contextlib.suppress(Busy), self._state.lock("training"):
             require_examples_of_model(self._settings())
             if database.is_outdated(self._state):  # the training process migrates it
                 self._checked = inputs
@@ -173,23 +157,27 @@ class Watcher:
                 return is_stale(db, self._settings())
         return None
 
-    def _effort(self) -> Effort:
-        if self._deaths >= _DEATHS_OF_AN_EFFORT:
-            return "give up" if self._deaths >= 2 * _DEATHS_OF_AN_EFFORT else "store"
+    def _effort(self, paths: list[Path]) -> Effort:
+        if (deaths := self._turns.deaths(paths)) >= _DEATHS_OF_AN_EFFORT:
+            return "give up" if deaths >= 2 * _DEATHS_OF_AN_EFFORT else "store"
         return "full" if self.rebuilder.allows_brief_rebuild() else "sparing"
 
     async def _train(self, paths: list[Path]) -> str | None:
-        effort, self._is_teaching = self._effort(), True
+        """Return a problem that other inputs would meet too."""
+        effort, self._is_teaching = self._effort(paths), True
         try:
             outcome = await self._job.carry_out(Order(self._settings(), paths, effort))
         finally:
             self._is_teaching = False
         self._version()
         self._filed, self._grown, self._checked, self._next_growth_check = [], [], None, 0.0
-        self._deaths = self._deaths + 1 if outcome.has_died else 0
         if effort == "full":
             self.rebuilder.spend()
         if not outcome.problem:
             failed = outcome.failed_inputs
             self.results.update(learned=len(paths) - failed, failed=failed)
+        elif outcome.has_died:
+            self._turns.note_death(paths)
+            self._report(outcome.problem)
+            return None
         return outcome.problem

@@ -156,8 +156,18 @@ def _share(source: Path, target: Path) -> None:
 def make_current(models: Path, name: str) -> None:
     replace_file(models / "current", f"{name}\n".encode())
     older = [folder for folder in _newest_first(models) if folder.name != name]
+    # Corrections make versions that share their files, so that damage to one is damage to all.
+    independent = [folder for folder in older if not _share_weights(folder, models / name)]
     for folder in older[KEPT_VERSIONS - 1 :]:
-        shutil.rmtree(folder, ignore_errors=True)
+        if folder not in independent[:1]:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _share_weights(one: Path, other: Path) -> bool:
+    try:
+        return (one / WEIGHTS).samefile(other / WEIGHTS)
+    except OSError:
+        return False
 
 
 def _newest_first(models: Path) -> list[Path]:

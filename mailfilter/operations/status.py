@@ -30,6 +30,7 @@ class DaemonStatus:
     listen: str | None  # None if it only filters accounts
     workers: int
     training: bool
+    earliest_rebuild: float | None  # None once it has given up
     dropped_log_lines: int
 
 
@@ -150,9 +151,14 @@ def _observed(state: State, settings: Settings) -> reading.Observed | None:
 
 
 def _daemon_status(report: dict[str, Any]) -> DaemonStatus:
-    dropped = report.get("dropped_log_lines", 0)  # during an upgrade, it is the older release's
+    """During an upgrade, the report is the older release's."""
     return DaemonStatus(
-        report["pid"], report["listen"], report["workers"], report["training"], dropped
+        report["pid"],
+        report["listen"],
+        report["workers"],
+        report["training"],
+        report.get("earliest_rebuild", 0),
+        report.get("dropped_log_lines", 0),
     )
 
 

@@ -17,7 +17,7 @@ from mailfilter import addresses
 from mailfilter.errors import UserError
 from mailfilter.policy.standing import RuleMatch
 from mailfilter.senders import facts
-from mailfilter.state import State, replace_file
+from mailfilter.state import Busy, State, replace_file
 
 FORMAT = 1
 Kind = Literal["allow", "block"]
@@ -135,9 +135,5 @@ def save(state: State, rules: Rules) -> None:
 
 def mend_copy(state: State) -> None:
     """As after models/ was deleted. If a command is changing the rules, it does this itself."""
-
-    def busy() -> None:
-        raise BlockingIOError
-
-    with suppress(BlockingIOError), state.lock("rules", busy):
+    with suppress(Busy), state.lock("rules"):
         save(state, load(state, training=True))

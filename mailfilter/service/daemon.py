@@ -147,6 +147,7 @@ class Daemon:
             "stage": live.version.stage(live.settings.stages),
             "held_back": held_back(live.version, live.settings),
             "training": self._watcher.training,
+            "earliest_rebuild": self._watcher.rebuilder.earliest(),
             "today": self._today.counts(),
             "probes": int(self._pool.counters.total("probes")),
             "dropped_log_lines": int(self._pool.counters.total("dropped lines")) + dropped_lines(),

@@ -116,7 +116,8 @@ def rebuild(db: Database, settings: Settings, progress: Progress) -> None:
     """Call with the training lock held."""
     state = State(settings.state_dir)
     if _needs_building(db, settings):
-        with state.lock("building", lambda: progress("Waiting for other training to end", 0, None)):
+        # The daemon ends a rebuild of its own when it sees the first of these.
+        with state.lock("overtaking", lambda: None), state.lock("building", lambda: None):
             progress("Training", 0, None)
             version, files = _build(db, settings)
         with state.as_owner():

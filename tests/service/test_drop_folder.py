@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from mailfilter.drop.watcher import SETTLE_SECONDS
+from mailfilter.drop.turns import SETTLE_SECONDS
 from tests.support import wait_for
 from tests.support.mail import HAM, SPAM, as_mbox, made_up, mailbox
 from tests.support.wire import send

@@ -1,8 +1,12 @@
 """A correction is live before the rebuild, and the rebuild makes up for it."""
 
+import contextlib
 import os
+import pickle
 import shutil
 import signal
+import subprocess
+import sys
 import time
 from collections import Counter
 
@@ -14,7 +18,7 @@ from hypothesis import strategies as st
 from mailfilter import cores
 from mailfilter.config import loading
 from mailfilter.drop import job, rebuilder
-from mailfilter.drop.process import Order
+from mailfilter.drop.process import OUT_OF_MEMORY, Order
 from mailfilter.examples import database
 from mailfilter.message.canonical import canonical
 from mailfilter.model import store
@@ -22,7 +26,7 @@ from mailfilter.operations import teaching
 from mailfilter.progress import silently
 from mailfilter.recipe.frequent import most_frequent
 from mailfilter.recipe.messages import keep_in_memory
-from mailfilter.state import State
+from mailfilter.state import Busy, State
 from mailfilter.training import building, dataset, shelf, trainer
 from mailfilter.training.receipt import Input
 from tests.support import wait_for
@@ -114,6 +118,7 @@ def test_a_rebuild_that_is_killed_for_memory_is_given_up_until_a_reload(trained)
 
     wait_for(kill_until_it_gives_up)
     assert "for want of memory" in trained.status()["problems"][0]
+    assert "is given up" in trained.run("status").stdout
     trained.write("state/drop/spam/one.eml", HAM)
     assert trained.receipt("one.eml") and trained.score(HAM)["reason"] == "correction"
     assert live(trained).version.base
@@ -126,6 +131,44 @@ def test_an_input_that_keeps_killing_the_trainer_is_set_aside(trained):
     job.run(Order(loading.load(trained.config), [path], "give up"))
     assert "want of memory" in trained.receipt("huge", "failed")
     assert trained.examples() == (230, 230)
+
+
+def test_a_killed_helper_counts_as_a_death_of_the_trainer(trained):
+    path = trained.write("state/drop/ham/huge", mailbox("ham", range(300, 310)))
+    order = pickle.dumps(Order(loading.load(trained.config), [path]))
+    killing = (
+        "import os, sys; from mailfilter import cores; from mailfilter.drop import job;"
+        "cores._ALONE, os.sched_getaffinity = 0, lambda _: {0, 1};"
+        "cores.python_module = lambda _: ['sh', '-c', 'kill -9 $$']; sys.exit(job.main())"
+    )
+    done = subprocess.run([sys.executable, "-c", killing], input=order, capture_output=True)
+    assert done.returncode == OUT_OF_MEMORY and path.exists()
+
+
+def test_a_command_does_not_wait_for_the_daemons_rebuild(trained):
+    teach_in_haste(trained, SPAM, "ham")
+    trained.start()
+
+    def is_building():
+        with contextlib.suppress(Busy), State(trained.state).lock("building"):
+            return False
+        return True
+
+    wait_for(is_building)
+    for pid in trained.children("job"):
+        os.kill(pid, signal.SIGSTOP)  # as if the store were huge
+    trained.run("learn", "--spam", trained.write("one.eml", HAM))
+    assert not live(trained).version.base and "training_failed" not in trained.log
+
+
+def test_corrections_leave_a_version_with_other_weights_to_fall_back_on(trained):
+    trained.run("learn", "--ham", trained.write("one.eml", made_up("ham", 900)))
+    for raw in (SPAM, HAM, HAM + b"more\n"):
+        teach_in_haste(trained, raw, "ham")
+    assert "follows when the daemon runs" in trained.run("status").stdout
+    with (live(trained).folder / store.WEIGHTS).open("r+b") as file:
+        file.write(b"torn")
+    assert store.read_best(trained.state / "models")[0].version.examples["ham"] == 230
 
 
 def test_the_model_is_the_same_from_disk_and_on_one_core(trained, monkeypatch):
