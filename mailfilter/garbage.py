@@ -1,6 +1,5 @@
 """Python's collector of cycles, set for our processes, which make many objects and few cycles."""
 
-import atexit
 import gc
 
 _OBJECTS_BETWEEN_COLLECTIONS = 10_000  # one page of HTML makes more than the default
@@ -8,4 +7,3 @@ _OBJECTS_BETWEEN_COLLECTIONS = 10_000  # one page of HTML makes more than the de
 
 def collect_seldom() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)  # or ending would look through every object

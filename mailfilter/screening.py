@@ -38,7 +38,7 @@ def screen(raw: bytes, envelope: Envelope, scorer: Scorer, settings: Settings) -
             for rule in set(own.values())
         }
         by_recipient = {each: decisions[rule] for each, rule in own.items()}
-        return Screened(form, heading, by_recipient, mildest(decisions.values()))
+        return Screened(form, heading, by_recipient, mildest(by_recipient.values()))
     except Exception as error:  # promise: trouble in scoring lets the message through
         unsure = Decision(0.5, 0.0, "unsure", "accept", "error", version.id, fault(error))
         return Screened(form, heading, dict.fromkeys(own, unsure), unsure)

@@ -70,7 +70,7 @@ class SharedDatabase:
             self.path.parent.mkdir(0o700, exist_ok=True)
             os.close(os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600))
         on_disk = create or exists
-        self._inode = _inode_of(self.path)
+        self._inode = _inode_of(self.path) if on_disk else None
         name = self.path if on_disk else ":memory:"
         db = self._db = sqlite3.connect(name, timeout=self.patience, isolation_level=None)
         db.execute(f"PRAGMA cache_size = -{_CACHE_KILOBYTES}")

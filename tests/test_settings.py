@@ -1,4 +1,5 @@
 import dataclasses
+import itertools
 import math
 import re
 from ipaddress import ip_address
@@ -10,12 +11,16 @@ from mailfilter import config
 from mailfilter.config import loading
 from mailfilter.errors import SettingsError
 from mailfilter.label import LABELS
+from mailfilter.model import store
 from mailfilter.model.score import Score
+from mailfilter.model.scorer import Scorer
 from mailfilter.model.version import Version
 from mailfilter.policy import Envelope
 from mailfilter.policy.decision import mildest
 from mailfilter.policy.thresholds import decide, settings_for
+from mailfilter.screening import screen
 from mailfilter.state import shipped
+from tests.support.mail import SPAM
 
 
 @pytest.fixture
@@ -161,3 +166,13 @@ def test_exceptions_and_the_mildest_recipient(load):
     assert action("a@b", "Sales+eu@b") == action("postmaster") == action("a@b", "abuse@b") == "flag"
     assert action("a@b", sender="X@Friend.example") == action("a@b", client="192.0.2.7") == "flag"
     assert action("a@b", "a@calm.example") == "accept"
+
+
+def test_among_equal_actions_the_first_recipient_gives_the_reason(trained):
+    trained.configure(recipients=[{"match": "ann@*", "reject": None}])
+    stored, own = store.read_current(trained.state / "models"), loading.load(trained.config)
+    scorer = Scorer(stored.version, stored.weights)
+    reasons = {"ann@example.net": "model", "postmaster@example.net": "never_reject"}
+    for recipients in itertools.permutations(reasons):
+        decision = screen(SPAM, Envelope("", recipients), scorer, own).decision
+        assert (decision.action, decision.reason) == ("flag", reasons[recipients[0]])

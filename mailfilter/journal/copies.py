@@ -4,7 +4,6 @@ import os
 import shutil
 import time
 from collections.abc import Iterable, Iterator
-from functools import cache
 from pathlib import Path
 
 from mailfilter.errors import UserError
@@ -22,7 +21,6 @@ _OLDEST = """
 """
 
 
-@cache
 def folder(state: State) -> Path:
     return state.journal / "copies"
 
@@ -33,8 +31,8 @@ def path_of(state: State, entry_id: str) -> Path:
 
 def write(state: State, entry: Entry, pieces: Iterable[bytes]) -> None:
     path = path_of(state, entry.id)
-    if not folder(state).is_dir():
-        folder(state).mkdir(0o700, parents=True, exist_ok=True)
+    if not path.parent.is_dir():
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
     try:
         with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
             file.writelines(pieces)

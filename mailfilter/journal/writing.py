@@ -54,11 +54,11 @@ class Writer:
 
     def _store_copies(self, records: list[Record], size: int) -> list[tuple[int, str, bool, int]]:
         """Return their rows."""
-        kept, room = [], 0
+        kept, room = [], -1  # not yet known
         for entry, copy in records:
             if copy is None or copy.size > size:
                 continue
-            if copy.size >= room:
+            if copy.size > room:
                 room = self._make_room(copy.size, size)
             if copy.size <= room and self._store(entry, copy):
                 kept.append((entry.number, entry.id, entry.was_rejected, copy.size))

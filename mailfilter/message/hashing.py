@@ -123,7 +123,7 @@ def tokenize(fields: Sequence[Field]) -> Tokens:
 
 
 def _bounds_of_words(codes: NDArray[np.uint32]) -> tuple[Positions, Positions]:
-    """The text starts and ends with a space."""
+    """The text starts and ends with white space."""
     classes = _CLASSES.take(codes, mode="clip")
     (edges,) = ((classes[1:] != classes[:-1]) | (classes[1:] == _ALONE)).nonzero()
     edges += 1

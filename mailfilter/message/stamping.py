@@ -20,7 +20,7 @@ _FORGED = re.compile(_FORGED_BUT_FOR % b"", re.IGNORECASE)
 _FORGED_BUT_NO = re.compile(
     _FORGED_BUT_FOR % rb"(?!(?<=\n)x-spam-flag: no(?:\r\n(?![ \t])|\Z))", re.IGNORECASE
 )
-_AMONG_SIGNED_FIELDS = re.compile(rb"[=:](?:\r\n)?[ \t]{0,20}(?<!\n)x-spam-flag ?[:;]")
+_AMONG_SIGNED_FIELDS = re.compile(rb"[=:]\s{0,40}(?<!\n)x-spam-flag[ \t]{0,20}[:;\r]")
 _NOTHING = re.compile(rb"\A(?!)")
 _UNDECIDED = 96  # longer than any beginning of a forged field
 _INDENTED = re.compile(rb"\r\n(?:[ \t\v\f]|\r[^\n])")
@@ -65,7 +65,7 @@ class ForgeryFilter:
         if not self._in_header:
             return data
         header, gap, body = (self._held + data).partition(b"\r\n\r\n")
-        self._look_for_signed_flag(header.lower())
+        self._look_for_signed_flag(header.lower() + gap)
         if gap or last:
             self._in_header = False
             return self._begin(self._forged.sub(b"", header) + gap + body)

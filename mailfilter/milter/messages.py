@@ -15,6 +15,7 @@ from mailfilter.smtp import replies
 from mailfilter.upstream.reply import Reply
 
 _RELEASED = re.compile(rb"; id=(%b); reason=released" % ID.pattern.encode())
+_GATHERED = 64 * 1024  # bytes that are passed on at once; a header is cleaned best as a whole
 
 
 class Incoming:
@@ -41,7 +42,7 @@ class Incoming:
         self._arrived += data
 
     async def catch_up(self, last: bool = False) -> None:
-        if self._arrived or last:
+        if len(self._arrived) > _GATHERED or last:
             data, self._arrived = bytes(self._arrived), bytearray()
             await self._holding.add(data, last)
 

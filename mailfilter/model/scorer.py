@@ -116,6 +116,6 @@ class Scorer:
         terms = self.terms(features)
         margin = strengths(terms.found).dot(self._for_margin(terms)) * unit_scale(terms.census)
         score = Score(float(margin) + self.version.calibration.intercept)
-        if score.log_odds > 0:  # doubt only holds back what speaks for spam
+        if score.log_odds > 0:  # doubt only holds back spam, and every threshold is above 0.5
             score = self.uncorrected(self.weigh(terms))
         return self._corrections.apply(score, features)

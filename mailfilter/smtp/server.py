@@ -2,7 +2,8 @@
 
 This file alone rests on private parts of aiosmtpd, whose version pyproject.toml bounds:
 `_handle_client` is the loop, which reads from `_reader`, finds commands in `_smtp_methods`, calls
-`_reset_timeout` before each, and closes `_writer` at the end.
+`_reset_timeout` and `sanitized_log` before each, and closes `_writer` at the end. `Server` sets the
+loop's other attributes, in place of aiosmtpd's constructor.
 """
 
 import asyncio
@@ -166,6 +167,8 @@ class Server(aiosmtpd.smtp.SMTP):
 
 
 class _Commands(NamedTuple):
+    """Finds a method when it is wanted. A dict of them all would be made for each connection."""
+
     server: Server
 
     def get(self, command: str) -> Any:

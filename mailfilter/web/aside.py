@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mailfilter.errors import UserError
+from mailfilter.garbage import collect_seldom
 from mailfilter.log import fault, take_over_logging
 from mailfilter.processes import python_module
 from mailfilter.progress import Progress
@@ -46,6 +47,7 @@ def run_aside(
 
 def main() -> None:
     take_over_logging()
+    collect_seldom()
     due, step = 0.0, ""
 
     def tell(kind: str, content: Any) -> None:

@@ -9,6 +9,7 @@ from contextlib import closing
 
 import pytest
 
+from mailfilter import shared_database
 from mailfilter.config import Journal
 from mailfilter.journal import deleting, reading
 from mailfilter.journal.entry import Entry
@@ -204,3 +205,20 @@ def test_only_flagged_mail_for_those_who_want_it_is_tagged(trained, recorder):
     send(site.port, recorder.messages[0])
     assert [copy.count(b"=?UTF-8?B?") for copy in recorder.messages] == [1, 0, 0, 1]
     assert site.score(recorder.messages[0]) == site.score(SPAM)
+
+
+def test_a_reader_sees_a_file_that_was_made_while_it_looked(tmp_path, monkeypatch):
+    schema, look = ("CREATE TABLE t (x)",), shared_database._inode_of
+    reader, writer = (shared_database.SharedDatabase(tmp_path / "a.db", schema, 1) for _ in "ab")
+
+    def look_just_too_early(path):
+        monkeypatch.undo()
+        inode = look(path)
+        with writer.writing() as db:
+            db.execute("INSERT INTO t VALUES (1)")
+        return inode
+
+    monkeypatch.setattr(shared_database, "_inode_of", look_just_too_early)
+    for rows in ([], [(1,)]):
+        with reader.reading() as db:
+            assert db.execute("SELECT * FROM t").fetchall() == rows

@@ -3,12 +3,17 @@
 import asyncio
 import socket
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mailfilter import log
+from mailfilter.message.stamping import ForgeryFilter
 from mailfilter.milter.packets import CONTINUE, packet
+from mailfilter.milter.session import Conversation
 from tests.support import HOST, OUTSIDER, free_port
 from tests.support.milter_talk import OPTIONS, TALK, check_milter, quiet_intake
+from tests.support.wire import crlf
 
 
 def exchange(port, data, source=HOST):
@@ -51,3 +56,34 @@ def test_any_packets_get_whole_answers_however_they_are_cut(tmp_path):
         check_milter(b"".join(TALK[:sound] + rest), size, intake, loop)
 
     check()
+
+
+@pytest.mark.parametrize(
+    "listed",
+    [
+        b"h=from:x-spam-flag; b=AA",
+        b"h=from:X-Spam-Flag\n\t:to; b=AA",
+        b"h=from : \n\tx-spam-flag : to; b=AA",
+        b"b=AA; h=from:x-spam-flag",
+        b"h=from:x-spam-flagged; b=AA",
+    ],
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_milter_and_proxy_agree_on_a_signed_no_however_it_is_folded(tmp_path, listed, order):
+    fields = [(b"DKIM-Signature", b" " + listed), (b"To", b" a" * 99), (b"X-Spam-Flag", b" NO")]
+    fields, stays = fields[::order], b"flagged" not in listed
+    raw = crlf(b"".join(b"%b:%b\n" % field for field in fields) + b"\ntext\n")
+    assert (b"Flag: NO" in ForgeryFilter().feed(raw, last=True)) == stays
+
+    async def converse():
+        conversation, answers = Conversation(quiet_intake(tmp_path)), []
+        header = [packet(b"L", b"%b\0%b\0" % field) for field in fields]
+        for piece in TALK[:5] + header + TALK[-4:-2]:
+            await conversation.follow(piece, answers.append)
+        message = conversation.message
+        await conversation.follow(packet(b"E"), answers.append)
+        return message._holding.excerpt, answers[-1]
+
+    with log.silenced():
+        held, edits = asyncio.run(converse())
+    assert (b"Flag: NO" in held) == (b"x-spam-flag\0\0" not in edits) == stays

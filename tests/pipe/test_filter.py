@@ -41,6 +41,7 @@ def test_it_gives_the_verdicts_rules_and_journal_of_the_proxy(trained, is_served
     out, said = piped(trained, b"X-Spam-Flag: NO\n" + SPAM, "--exit-status", status=1)
     assert out.startswith(b"X-Spam-Probability: %.4f\n" % trained.score(SPAM)["probability"])
     assert out.count(b"X-Spam-Flag") == 1 and without_ours(out) == SPAM and not said
+    assert is_served or not list(trained.state.glob("journal/*-wal"))  # or it would grow for ever
     assert b"X-Spam-Flag: YES" in piped(trained, TEST_STRING)[0]  # it is never rejected
 
     trained.run("block", "pest@example.org", "--for", "ann@example.net")
