@@ -102,18 +102,22 @@ class Tour:
 
     def stay(self) -> None:
         self._mta.aloud = True
-        print(f"\nThe review page, with made-up mail of the last days:\n  {self._fill_page()}")
-        print(f"\nIt stays up until Ctrl-C. Send mail to {_HOST}:{self._port}; none is delivered.")
-        print(f"Drop mailboxes into {self._state.drop}/ham and .../spam, or run any command.")
-        print("This one prints a new link:")
-        print(f"  {_own_command()} --config {self._config} web\n", flush=True)
+        link = self._fill_page()
         with self._log.open() as log, contextlib.suppress(KeyboardInterrupt):
             log.seek(0, os.SEEK_END)
+            self._invite(link)
             while self._daemon.poll() is None:
                 for line in log.readlines():
                     if "reply_by=mta" not in line:  # the stand-in MTA has announced those
                         print(line, end="", flush=True)
                 time.sleep(0.2)
+
+    def _invite(self, link: str) -> None:
+        print(f"\nThe review page, with made-up mail of the last days:\n  {link}")
+        print(f"\nIt stays up until Ctrl-C. Send mail to {_HOST}:{self._port}; none is delivered.")
+        print(f"Drop mailboxes into {self._state.drop}/ham and .../spam, or run any command.")
+        print("This one prints a new link:")
+        print(f"  {_own_command()} --config {self._config} web\n", flush=True)
 
     def _drop(self, numbers: range, stage: str) -> None:
         names = {label: f"{label}-{numbers.stop}.mbox" for label in LABELS}
