@@ -97,9 +97,9 @@ class Rebuilder:
         finally:
             self.is_running = False
         self._version()
-        if outcome is None:
+        if outcome is None:  # we try again if the command fails
             self._saved += self._cost()
-            self.take_note(is_behind=True)
+            self._behind_since, self._not_before = time.monotonic(), time.monotonic() + self._cost()
             return
         if not outcome.problem:
             self._problems.pop("rebuild", None)
